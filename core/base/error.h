@@ -1,0 +1,37 @@
+/* The per-thread error message, and small helpers for checking arguments. */
+#ifndef GTREE_BASE_ERROR_H
+#define GTREE_BASE_ERROR_H
+
+#include <graphtree/status.h>
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define SLOW_PATH __attribute__((noinline, cold))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+enum { MESSAGE_SIZE = 768 };
+
+/* gtree_fail, in a form whose value the compiler and the analyser can see. */
+#define FAIL(status, ...) (gtree_fail((status), __VA_ARGS__), (status))
+
+/* Returns from a public function if `argument` is NULL, naming both. */
+#define REQUIRE(argument)                                                               \
+    do {                                                                                \
+        if (UNLIKELY(!(argument)))                                                      \
+            return FAIL(GTREE_INVALID_ARGUMENT, "%s: %s is NULL", __func__, #argument); \
+    } while (0)
+
+/* Puts "context: " before the thread's message, and returns `status`. */
+gtree_status error_context(gtree_status status, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Copies a caller's sized struct into ours: missing fields become zero and unknown ones are ignored. */
+gtree_status sized_read(void *ours, size_t our_size, const void *theirs, const char *type);
+#define SIZED_READ(type, ours, theirs) sized_read(&(ours), sizeof(type), (theirs), #type)
+
+/* Fills as much of a caller's sized struct as it has room for. */
+gtree_status sized_write(void *theirs, const void *ours, size_t our_size, const char *type);
+#define SIZED_WRITE(type, theirs, ours) sized_write((theirs), &(ours), sizeof(type), #type)
+
+#endif

@@ -1,0 +1,18 @@
+find_path(CMOCKA_INCLUDE_DIR cmocka.h)
+find_library(CMOCKA_LIBRARY cmocka)
+if(NOT CMOCKA_INCLUDE_DIR OR NOT CMOCKA_LIBRARY)
+  graphtree_leave_out("the tests" "cmocka was not found (Debian: libcmocka-dev)")
+  return()
+endif()
+add_library(cmocka INTERFACE)
+target_include_directories(cmocka SYSTEM INTERFACE ${CMOCKA_INCLUDE_DIR})
+target_link_libraries(cmocka INTERFACE ${CMOCKA_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+# Each folder with a CMakeLists.txt is a group of tests. The drivers come first: the rest run on them.
+file(GLOB drivers CONFIGURE_DEPENDS drivers/*/CMakeLists.txt)
+file(GLOB groups CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list IN LISTS drivers groups)
+  get_filename_component(folder ${list} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
