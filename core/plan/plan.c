@@ -1,0 +1,82 @@
+/* gtree_plan: runs the strategies from the cheapest on, until one is good enough. */
+#include "plan/layout.h"
+#include "plan/ranges.h"
+
+#include <math.h>
+
+enum {
+    /* The sweep's plan stands if it is within one part in this many of the bound. */
+    CLOSE_ENOUGH = 200,
+    /* The quick mode's limit is on steps, not time, which keeps it deterministic. */
+    QUICK_STEPS = 1000000,
+    QUICK_STEPS_PER_ITEM = 200,
+};
+
+static gtree_status run_strategies(plan_layout *layout) {
+    GTREE_TRY(plan_sweep(layout));
+    if (layout->total - layout->bound > layout->bound / CLOSE_ENOUGH)
+        GTREE_TRY(plan_largest_first(layout, QUICK_STEPS + (uint64_t)QUICK_STEPS_PER_ITEM * layout->count));
+    return GTREE_OK;
+}
+
+/* Items are in order of birth, so whatever used a placed item's addresses before it has died. */
+static gtree_status count_reused(const plan_layout *layout, size_t *reused) {
+    plan_ranges used = {0};
+    uint64_t work = 0;
+    for (uint32_t i = 0; i < layout->count; i++) {
+        const plan_range range = {layout->best[i], layout->best[i] + layout->items[i].size};
+        *reused += !plan_is_fixed(&layout->items[i]) && plan_ranges_meet(&used, range);
+        GTREE_TRY(plan_ranges_add(layout->scratch, &used, range, &work));
+    }
+    return GTREE_OK;
+}
+
+static void write_offsets(const plan_layout *layout, const gtree_plan_problem *problem, uint64_t *offsets) {
+    for (size_t i = 0; i < problem->count; i++)
+        offsets[i] = problem->fixed && problem->fixed[i] != GTREE_PLAN_ANYWHERE ? problem->fixed[i] : 0;
+    for (uint32_t i = 0; i < layout->count; i++)
+        if (!plan_is_fixed(&layout->items[i]))
+            offsets[layout->items[i].buffer] = layout->best[i] * problem->alignment;
+}
+
+static gtree_status solve(plan_scratch *scratch, const gtree_plan_problem *problem, uint64_t *offsets,
+                          gtree_plan_summary *summary) {
+    plan_layout layout = {0};
+    GTREE_TRY(plan_layout_build(&layout, scratch, problem));
+    GTREE_TRY(run_strategies(&layout));
+    if (summary) {
+        gtree_plan_summary ours = {GTREE_SIZED(gtree_plan_summary),
+                                   .total_bytes = layout.total * problem->alignment,
+                                   .lower_bound = layout.bound * problem->alignment};
+        GTREE_TRY(count_reused(&layout, &ours.reused));
+        GTREE_TRY(SIZED_WRITE(gtree_plan_summary, summary, ours));
+    }
+    write_offsets(&layout, problem, offsets);
+    return GTREE_OK;
+}
+
+gtree_status gtree_plan(const gtree_plan_problem *problem, uint64_t *offsets, gtree_plan_summary *summary) {
+    REQUIRE(problem);
+    gtree_plan_problem ours;
+    GTREE_TRY(SIZED_READ(gtree_plan_problem, ours, problem));
+    problem = &ours;
+    if (problem->count) {
+        REQUIRE(problem->lower);
+        REQUIRE(problem->upper);
+        REQUIRE(problem->sizes);
+        REQUIRE(offsets);
+    }
+    if (ours.count > GTREE_MAX_PLAN_BUFFERS)
+        return FAIL(GTREE_LIMIT_EXCEEDED, "gtree_plan: count is %zu, above GTREE_MAX_PLAN_BUFFERS (%u)",
+                    ours.count, GTREE_MAX_PLAN_BUFFERS);
+    if (!isfinite(ours.seconds) || ours.seconds < 0)
+        return FAIL(GTREE_INVALID_ARGUMENT, "gtree_plan: seconds is %g; pass 0 or a finite, positive number",
+                    ours.seconds);
+    ours.alignment = MAX(ours.alignment, 1);
+
+    plan_scratch scratch;
+    plan_scratch_open(&scratch);
+    const gtree_status status = solve(&scratch, problem, offsets, summary);
+    plan_scratch_close(&scratch);
+    return status;
+}
