@@ -104,7 +104,7 @@ static void order_by_size(const plan_layout *layout) {
     plan_sort(layout->keys + layout->fixed_count, layout->count - layout->fixed_count);
 }
 
-gtree_status plan_largest_first(plan_layout *layout, uint64_t work_limit) {
+gtree_status plan_largest_first(plan_layout *layout, uint64_t work_limit, plan_timer *timer) {
     occupancy tree = {.scratch = layout->scratch, .leaves = 1};
     while (tree.leaves < layout->section_count) tree.leaves *= 2;
     for (const plan_item *item = layout->items; item < layout->items + layout->count; item++)
@@ -120,6 +120,7 @@ gtree_status plan_largest_first(plan_layout *layout, uint64_t work_limit) {
         find_nodes(&tree, layout->section_count, item, &life);
         const uint64_t offset = plan_is_fixed(item) ? item->fixed : lowest_fit(&tree, &life, item->size);
         if (tree.work > work_limit || offset + item->size > layout->total) return GTREE_OK;
+        if (timer && plan_timer_expired(timer, tree.work)) return GTREE_OK;
         layout->trial[index] = offset;
         GTREE_TRY(occupy(&tree, &life, (plan_range){offset, offset + item->size}));
     }

@@ -8,6 +8,7 @@
 
 #include "plan/scratch.h"
 #include "plan/sort.h"
+#include "plan/timer.h"
 
 #include <graphtree/plan.h>
 
@@ -46,7 +47,10 @@ void plan_layout_offer(plan_layout *layout);
 
 /* The strategies. Only the sweep is sure to offer a plan, so it runs first. */
 gtree_status plan_sweep(plan_layout *layout);
-/* Gives up after about `work_limit` steps, each a few nanoseconds and at most six bytes. */
-gtree_status plan_largest_first(plan_layout *layout, uint64_t work_limit);
+/* Gives up after about `work_limit` steps, each a few nanoseconds and at most six bytes, or when
+ * `timer` expires, if there is one. */
+gtree_status plan_largest_first(plan_layout *layout, uint64_t work_limit, plan_timer *timer);
+/* Improves the plan until `deadline`, in the seconds of plan_seconds_now, or until none is better. */
+gtree_status plan_search(plan_layout *layout, double deadline);
 
 #endif

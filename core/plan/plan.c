@@ -12,11 +12,16 @@ enum {
     QUICK_STEPS_PER_ITEM = 200,
 };
 
-static gtree_status run_strategies(plan_layout *layout) {
+/* A deadline of 0 is the quick mode. A search starts from that plan, so it is never worse. */
+static gtree_status run_strategies(plan_layout *layout, double deadline) {
     GTREE_TRY(plan_sweep(layout));
-    if (layout->total - layout->bound > layout->bound / CLOSE_ENOUGH)
-        GTREE_TRY(plan_largest_first(layout, QUICK_STEPS + (uint64_t)QUICK_STEPS_PER_ITEM * layout->count));
-    return GTREE_OK;
+    const bool close_enough = layout->total - layout->bound <= layout->bound / CLOSE_ENOUGH;
+    const uint64_t steps = QUICK_STEPS + (uint64_t)QUICK_STEPS_PER_ITEM * layout->count;
+    if (!close_enough) GTREE_TRY(plan_largest_first(layout, steps, NULL));
+    if (deadline == 0 || layout->total == layout->bound) return GTREE_OK;
+    plan_timer timer = {.deadline = deadline};
+    if (!plan_timer_expired(&timer, 0)) GTREE_TRY(plan_largest_first(layout, UINT64_MAX, &timer));
+    return timer.expired || layout->total == layout->bound ? GTREE_OK : plan_search(layout, deadline);
 }
 
 /* Items are in order of birth, so whatever used a placed item's addresses before it has died. */
@@ -41,9 +46,10 @@ static void write_offsets(const plan_layout *layout, const gtree_plan_problem *p
 
 static gtree_status solve(plan_scratch *scratch, const gtree_plan_problem *problem, uint64_t *offsets,
                           gtree_plan_summary *summary) {
+    const double deadline = problem->seconds > 0 ? plan_seconds_now() + problem->seconds : 0;
     plan_layout layout = {0};
     GTREE_TRY(plan_layout_build(&layout, scratch, problem));
-    GTREE_TRY(run_strategies(&layout));
+    GTREE_TRY(run_strategies(&layout, deadline));
     if (summary) {
         gtree_plan_summary ours = {GTREE_SIZED(gtree_plan_summary),
                                    .total_bytes = layout.total * problem->alignment,
