@@ -1,0 +1,73 @@
+/* Functions: host callbacks that are traced once for each signature, then recorded and replayed. */
+#ifndef GRAPHTREE_FUNCTION_H
+#define GRAPHTREE_FUNCTION_H
+
+#include <graphtree/types.h>
+
+/* A body issues commands on `stream`, and these may depend only on its signature. It runs in a scope, and
+ * lends its outputs: tensors that it made, inputs, outside tensors, views of any of these, or NULL. A tensor
+ * that it made is of no use afterwards, even if retained. A body that reads a value, takes an address or
+ * synchronizes runs on every call, and the pieces in between replay. */
+typedef gtree_status (*gtree_body)(gtree_stream *stream, gtree_tensor *const *inputs, gtree_tensor **outputs,
+                                   void *user);
+
+enum {
+    /* Never copied. Each of its addresses gets a recording. For weights and caches. */
+    GTREE_INPUT_STATIC = 1,
+    /* A call releases the caller's reference, even if it fails after its arguments were accepted. If that was
+     * the last one, the call may reuse the memory. */
+    GTREE_INPUT_DONATED = 2,
+};
+
+typedef struct gtree_function_desc {
+    size_t struct_size;
+    const char *name;
+    gtree_body body;
+    void *user;
+    uint32_t inputs;
+    uint32_t outputs;
+    uint32_t parameters; /* Scalars that change without a new tape. */
+    /* For each signature on each stream; default 32. At the limit, results are delivered outside the pool. */
+    uint32_t max_recordings;
+    const uint32_t *input_flags; /* NULL, or one entry for each input. */
+} gtree_function_desc;
+
+/* Copies `desc`. Any number of streams may call the function, from their own threads. */
+GTREE_API gtree_status gtree_function_create(gtree_runtime *runtime, const gtree_function_desc *desc,
+                                             gtree_function **function);
+
+/* The body is never called again. Each stream drops the function's tapes, and the tensors that they keep, at
+ * its next step mark, trace, trim or synchronize. */
+GTREE_API void gtree_function_release(gtree_function *function);
+
+/* Calls a function. The caller owns the outputs, which no later call overwrites. `outputs` may be the same
+ * array as `inputs`, and is untouched on failure. If a command fails, tensors that the function writes in
+ * place may be partly written. Inside a body, the function is traced into the caller's tape. */
+GTREE_API gtree_status gtree_call(gtree_stream *stream, gtree_function *function, gtree_tensor *const *inputs,
+                                  size_t input_count, gtree_tensor **outputs, size_t output_count);
+
+typedef struct gtree_call_desc {
+    size_t struct_size;
+    gtree_function *function;
+    gtree_tensor *const *inputs;
+    size_t input_count;
+    gtree_tensor **outputs;
+    size_t output_count;
+    const gtree_scalar *parameters;
+    size_t parameter_count;
+    uint64_t key; /* Part of the signature: any host state that chooses the body's commands. */
+} gtree_call_desc;
+
+/* gtree_call, with parameters and a key. */
+GTREE_API gtree_status gtree_call_with(gtree_stream *stream, const gtree_call_desc *desc);
+
+/* Traces and records a call, and runs none of it. The outputs have undefined contents, and serve to prepare
+ * the calls that follow. Inputs that are neither static nor in the pool may be anywhere later. Fails if no
+ * recording can be made. */
+GTREE_API gtree_status gtree_prepare(gtree_stream *stream, const gtree_call_desc *desc);
+
+/* Inside a body: one of its parameters, to pass on as an attribute or argument; and its call's key. */
+GTREE_API gtree_status gtree_body_parameter(gtree_stream *stream, size_t index, gtree_scalar *parameter);
+GTREE_API uint64_t gtree_body_key(const gtree_stream *stream);
+
+#endif

@@ -1,0 +1,17 @@
+/* All of the host's interface. A plugin includes plugin.h instead. */
+#ifndef GRAPHTREE_GRAPHTREE_H
+#define GRAPHTREE_GRAPHTREE_H
+
+#include <graphtree/allocator.h>
+#include <graphtree/command.h>
+#include <graphtree/function.h>
+#include <graphtree/meta.h>
+#include <graphtree/op.h>
+#include <graphtree/plan.h>
+#include <graphtree/runtime.h>
+#include <graphtree/status.h>
+#include <graphtree/stream.h>
+#include <graphtree/tensor.h>
+#include <graphtree/tree.h>
+
+#endif

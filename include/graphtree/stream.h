@@ -1,0 +1,91 @@
+/* Streams and events. One thread uses a stream at a time. */
+#ifndef GRAPHTREE_STREAM_H
+#define GRAPHTREE_STREAM_H
+
+#include <graphtree/types.h>
+
+enum {
+    /* Defers commands until a step mark, a read or a synchronize, and replays them. */
+    GTREE_STREAM_LAZY = 1,
+    /* Also defers commands on memory that the host can reach by itself. The host then flushes before it
+     * touches that memory. */
+    GTREE_STREAM_DEFER_HOST_MEMORY = 2,
+    /* Runs on `native`, which may be the driver's default stream, and never destroys it. */
+    GTREE_STREAM_ADOPT = 4,
+};
+
+/* The host's own device allocator. Memory is the driver's handle (an address on cpu and cuda), aligned to
+ * 256 bytes and ready for use on this stream. It is released once the device has finished with it, on any
+ * thread, possibly after the stream is destroyed. */
+typedef struct gtree_device_allocator {
+    size_t struct_size;
+    gtree_status (*allocate)(void *user, uint64_t size, void **memory);
+    void (*release)(void *user, void *memory, uint64_t size);
+    void *user;
+} gtree_device_allocator;
+
+typedef struct gtree_stream_desc {
+    size_t struct_size;
+    uint32_t flags;
+    void *native; /* With GTREE_STREAM_ADOPT: a CUstream, for example. */
+    const gtree_device_allocator *allocator;
+    /* Budgets. What was never replayed is evicted first, then the least recently used. */
+    uint64_t max_pool_bytes; /* Default: no limit. */
+    uint32_t max_recordings; /* Default 1,024. */
+    uint32_t max_tapes;      /* Default 1,024. */
+    uint32_t max_trie_nodes; /* Default 65,536. */
+    uint32_t max_deferred;   /* Calls after which a lazy stream flushes by itself. Default 16,384. */
+} gtree_stream_desc;
+
+/* Opens the device if this is its first use. `desc` may be NULL. */
+GTREE_API gtree_status gtree_stream_create(gtree_runtime *runtime, const char *device,
+                                           const gtree_stream_desc *desc, gtree_stream **stream);
+
+/* Flushes, waits for the device, and drops the tree. The stream's tensors stay valid. Not for use inside a
+ * body. */
+GTREE_API void gtree_stream_destroy(gtree_stream *stream);
+
+GTREE_API gtree_device *gtree_stream_device(const gtree_stream *stream);
+
+/* Submits what a lazy stream has deferred. If that fails before anything ran, the work is kept for one
+ * more try. Otherwise it is dropped, and using one of its results is an error. */
+GTREE_API gtree_status gtree_stream_flush(gtree_stream *stream);
+
+/* Flushes, and waits until the device has finished the stream's work. */
+GTREE_API gtree_status gtree_stream_synchronize(gtree_stream *stream);
+
+/* Marks the end of an iteration: flushes and returns to the root of the tree. Results that are held past
+ * it may be moved out of the pool. */
+GTREE_API gtree_status gtree_stream_step(gtree_stream *stream);
+
+/* Flushes, and gives the driver's own stream, for the host to enqueue work on. While the host captures
+ * that stream itself, launches, copies and fills join its capture, and calls that need memory are refused. */
+GTREE_API gtree_status gtree_stream_native(gtree_stream *stream, void **native);
+
+/* Synchronizes, and gives cached blocks and unused pool memory back to the device. Recordings that need that
+ * memory are evicted; on a frozen stream they keep it. */
+GTREE_API gtree_status gtree_stream_trim(gtree_stream *stream);
+
+/* A frozen stream records and evicts nothing. A miss runs command by command, and is counted and logged. */
+GTREE_API gtree_status gtree_stream_freeze(gtree_stream *stream, bool frozen);
+
+/* Keeps `value` under `key`, usually the address of a static variable, until the stream is destroyed and
+ * idle; then calls `destroy`, if given. For state such as a BLAS handle. A key is attached once. */
+GTREE_API gtree_status gtree_stream_attach(gtree_stream *stream, const void *key, void *value,
+                                           void (*destroy)(void *value));
+GTREE_API void *gtree_stream_attachment(const gtree_stream *stream, const void *key);
+
+/* Events order work between streams of one device. A stream's first use of another's tensor waits for
+ * that stream's work so far; anything later is the host's to order. One thread records an event at a time. */
+GTREE_API gtree_status gtree_event_create(gtree_device *device, gtree_event **event);
+GTREE_API void gtree_event_destroy(gtree_event *event);
+
+/* Both flush the stream. */
+GTREE_API gtree_status gtree_stream_record(gtree_stream *stream, gtree_event *event);
+GTREE_API gtree_status gtree_stream_wait(gtree_stream *stream, gtree_event *event);
+
+/* An event that was never recorded is done. The query does not block. */
+GTREE_API gtree_status gtree_event_query(gtree_event *event, bool *done);
+GTREE_API gtree_status gtree_event_synchronize(gtree_event *event);
+
+#endif
