@@ -23,7 +23,6 @@ static gtree_status too_large(const gtree_plan_problem *problem, size_t buffer) 
 static gtree_status read_items(plan_layout *layout, const gtree_plan_problem *problem, plan_item *items) {
     const uint64_t alignment = problem->alignment;
     uint64_t room = UINT64_MAX / alignment;
-    uint64_t fixed_top = 0;
     for (uint32_t i = 0; i < problem->count; i++) {
         if (problem->upper[i] < problem->lower[i])
             return FAIL(GTREE_INVALID_ARGUMENT,
@@ -39,8 +38,8 @@ static gtree_status read_items(plan_layout *layout, const gtree_plan_problem *pr
         if (plan_is_fixed(&item)) {
             item.fixed /= alignment;
             item.size -= item.fixed;
-            needed = end - MIN(end, fixed_top);
-            fixed_top += needed;
+            needed = end - MIN(end, layout->fixed_top);
+            layout->fixed_top += needed;
         }
         if (needed > room) return too_large(problem, i);
         room -= needed;

@@ -27,7 +27,8 @@ typedef struct plan_layout {
     uint32_t section_count;
     uint32_t *fixed_items; /* By rising offset. */
     uint32_t fixed_count;
-    uint64_t floor; /* What the total must reach to hold the fixed and the never-live buffers. */
+    uint64_t fixed_top; /* The highest end of a fixed range. */
+    uint64_t floor;     /* What the total must reach to hold the fixed and the never-live buffers. */
     uint64_t bound;
     plan_key *keys;  /* Room to sort the items, for any strategy. */
     uint64_t *trial; /* The offsets that a strategy is working on. */
@@ -37,6 +38,11 @@ typedef struct plan_layout {
 
 static inline bool plan_is_fixed(const plan_item *item) {
     return item->fixed != GTREE_PLAN_ANYWHERE;
+}
+
+/* Whether the best plan is within 0.5% of the bound, where the quick mode stops. */
+static inline bool plan_layout_is_close(const plan_layout *layout) {
+    return layout->total - layout->bound <= layout->bound / 200;
 }
 
 /* Checks the buffers and fills a zeroed `layout`. The problem's alignment is not zero. */

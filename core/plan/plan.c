@@ -5,8 +5,6 @@
 #include <math.h>
 
 enum {
-    /* The sweep's plan stands if it is within one part in this many of the bound. */
-    CLOSE_ENOUGH = 200,
     /* The quick mode's limit is on steps, not time, which keeps it deterministic. */
     QUICK_STEPS = 1000000,
     QUICK_STEPS_PER_ITEM = 200,
@@ -15,9 +13,8 @@ enum {
 /* A deadline of 0 is the quick mode. A search starts from that plan, so it is never worse. */
 static gtree_status run_strategies(plan_layout *layout, double deadline) {
     GTREE_TRY(plan_sweep(layout));
-    const bool close_enough = layout->total - layout->bound <= layout->bound / CLOSE_ENOUGH;
     const uint64_t steps = QUICK_STEPS + (uint64_t)QUICK_STEPS_PER_ITEM * layout->count;
-    if (!close_enough) GTREE_TRY(plan_largest_first(layout, steps, NULL));
+    if (!plan_layout_is_close(layout)) GTREE_TRY(plan_largest_first(layout, steps, NULL));
     if (deadline == 0 || layout->total == layout->bound) return GTREE_OK;
     plan_timer timer = {.deadline = deadline};
     if (!plan_timer_expired(&timer, 0)) GTREE_TRY(plan_largest_first(layout, UINT64_MAX, &timer));

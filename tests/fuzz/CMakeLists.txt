@@ -1,0 +1,13 @@
+option(GRAPHTREE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+if(NOT GRAPHTREE_FUZZ)
+  return()
+endif()
+if(NOT CMAKE_C_COMPILER_ID MATCHES Clang OR NOT TARGET graphtree_lifetimes)
+  message(FATAL_ERROR "GRAPHTREE_FUZZ needs -DCMAKE_C_COMPILER=clang, GRAPHTREE_PROGRAMS and libcsv")
+endif()
+
+target_compile_options(graphtree_lifetimes PRIVATE -fsanitize=fuzzer-no-link)
+target_link_options(graphtree_lifetimes INTERFACE -fsanitize=fuzzer-no-link)
+add_executable(fuzz_csv csv.c)
+target_link_options(fuzz_csv PRIVATE -fsanitize=fuzzer)
+target_link_libraries(fuzz_csv PRIVATE graphtree_lifetimes)
