@@ -1,0 +1,106 @@
+/* A sorted list of regions, and the lazily made bytes behind them. */
+#include "address_space.h"
+
+enum { CHUNK = 64 << 10, GAP = 1 << 20 };
+
+static LIST(struct region) regions;
+
+CUresult backing_create(uint64_t size, CUcontext charged, struct backing **backing) {
+    if (charged) {
+        uint64_t total = total_bytes(charged);
+        REQUIRE(size <= total && charged->used_bytes <= total - size, OUT_OF_MEMORY,
+                "%" PRIu64 " bytes asked for, with %" PRIu64 " of %" PRIu64 " in use", size,
+                charged->used_bytes, total);
+        charged->used_bytes += size;
+    }
+    *backing = zeroed(1, sizeof **backing);
+    **backing = (struct backing){1, size, charged, zeroed(size / CHUNK + 1, sizeof(char *))};
+    return CUDA_SUCCESS;
+}
+
+void backing_release(struct backing *backing) {
+    if (!backing || --backing->references) return;
+    if (backing->charged) backing->charged->used_bytes -= backing->size;
+    for (uint64_t i = 0; i <= backing->size / CHUNK; i++) free(backing->chunks[i]);
+    free(backing->chunks);
+    free(backing);
+}
+
+uint64_t take_addresses(uint64_t size, uint64_t alignment) {
+    static uint64_t next = FIRST_DEVICE_ADDRESS;
+    uint64_t base = round_up(next + GAP, alignment) | alignment;
+    next = base + size;
+    return base;
+}
+
+/* The index of the first region that ends after `address`. */
+static size_t position(uint64_t address) {
+    size_t low = 0, high = regions.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (regions.items[middle].base + regions.items[middle].size <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void region_add(struct region region) {
+    size_t index = position(region.base);
+    APPEND(regions, region);
+    memmove(&regions.items[index + 1], &regions.items[index], (regions.count - 1 - index) * sizeof region);
+    regions.items[index] = region;
+}
+
+void region_remove(uint64_t base) {
+    size_t index = position(base);
+    struct region *region = &regions.items[index];
+    backing_release(region->backing);
+    memmove(region, region + 1, (--regions.count - index) * sizeof *region);
+}
+
+struct region *region_at(uint64_t address) {
+    size_t index = position(address);
+    return index < regions.count && regions.items[index].base <= address ? &regions.items[index] : NULL;
+}
+
+bool regions_overlap(uint64_t base, uint64_t size) {
+    size_t index = position(base);
+    return index < regions.count && regions.items[index].base < base + size;
+}
+
+static struct region *open_region(uint64_t address, int device, bool write) {
+    struct region *region = region_at(address);
+    return region && (write ? region->writers : region->readers) >> device & 1 ? region : NULL;
+}
+
+bool range_accessible(uint64_t base, uint64_t size, int device, bool write) {
+    const struct object *owner = NULL;
+    for (uint64_t done = 0; done < size;) {
+        const struct region *region = open_region(base + done, device, write);
+        if (!region || (owner && owner != region->owner)) return false;
+        owner = region->owner;
+        done = region->base + region->size - base;
+    }
+    return true;
+}
+
+bool window_at(uint64_t address, int device, bool write, struct window *window) {
+    const struct region *region = open_region(address, device, write);
+    if (!region) return false;
+    if (!region->backing) {
+        *window = (struct window){region->base, region->size, (char *)(uintptr_t)region->base};
+        return true;
+    }
+    uint64_t start = (address - region->base) / CHUNK * CHUNK;
+    char **chunk = &region->backing->chunks[start / CHUNK];
+    if (!*chunk) {
+        uint64_t size = region->backing->size - start < CHUNK ? region->backing->size - start : CHUNK;
+        *chunk = zeroed(1, size);
+        fill_with_garbage(*chunk, size);
+    }
+    uint64_t rest = region->size - start;
+    *window = (struct window){region->base + start, rest < CHUNK ? rest : CHUNK, *chunk};
+    return true;
+}

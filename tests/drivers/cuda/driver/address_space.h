@@ -1,0 +1,50 @@
+/* The addresses that a device can reach. Device addresses lie above any that the host can map, so a host
+ * read crashes, and they are never reused, so freed memory stays out of bounds. */
+#ifndef SIMCUDA_ADDRESS_SPACE_H
+#define SIMCUDA_ADDRESS_SPACE_H
+
+#include "driver.h"
+
+#define FIRST_DEVICE_ADDRESS (UINT64_C(1) << 57)
+
+/* Device bytes. Each chunk is made, full of garbage, when it is first touched. */
+struct backing {
+    unsigned references;
+    uint64_t size;
+    CUcontext charged;
+    char **chunks;
+};
+
+struct region {
+    uint64_t base, size;
+    struct backing *backing;   /* NULL for pinned memory, which is at `base` on the host */
+    unsigned readers, writers; /* a bit for each device */
+    struct object *owner;
+};
+
+/* Device addresses from `base` that are contiguous on the host, from `bytes`. */
+struct window {
+    uint64_t base, size;
+    char *bytes;
+};
+
+enum { EVERY_DEVICE = (1 << DEVICE_COUNT) - 1 };
+
+/* Counts against the memory of `charged`, unless that is NULL. */
+CUresult backing_create(uint64_t size, CUcontext charged, struct backing **backing);
+void backing_release(struct backing *backing);
+
+/* Fresh addresses, with a gap before them, aligned to the power of two `alignment` and no more. */
+uint64_t take_addresses(uint64_t size, uint64_t alignment);
+
+/* A region owns one reference to its backing. Pointers to regions last until the next add or remove. */
+void region_add(struct region region);
+void region_remove(uint64_t base);
+struct region *region_at(uint64_t address);
+bool regions_overlap(uint64_t base, uint64_t size);
+
+/* Whether all of the range is open to `device`. Only adjacent mappings can be crossed. */
+bool range_accessible(uint64_t base, uint64_t size, int device, bool write);
+bool window_at(uint64_t address, int device, bool write, struct window *window);
+
+#endif

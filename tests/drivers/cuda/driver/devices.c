@@ -1,0 +1,129 @@
+/* What the driver says about itself and its two devices, which look like compute capability 7.5. */
+#include "driver.h"
+
+static const struct error {
+    CUresult code;
+    const char *name, *text;
+} errors[] = {
+#include "error_names.inc"
+};
+
+static const struct error *find_error(CUresult code) {
+    for (size_t i = 0; i < COUNT(errors); i++)
+        if (errors[i].code == code) return &errors[i];
+    return NULL;
+}
+
+CUresult cuGetErrorName(CUresult code, const char **name) {
+    ENTER(NEEDS_NOTHING);
+    VALID(name);
+    const struct error *error = find_error(code);
+    *name = error ? error->name : NULL;
+    VALID(error);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorString(CUresult code, const char **text) {
+    ENTER(NEEDS_NOTHING);
+    VALID(text);
+    const struct error *error = find_error(code);
+    *text = error ? error->text : NULL;
+    VALID(error);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int *version) {
+    ENTER(NEEDS_NOTHING);
+    VALID(version);
+    *version = settings.version;
+    return CUDA_SUCCESS;
+}
+
+CUresult check_device(int device) {
+    REQUIRE(device >= 0 && device < DEVICE_COUNT, INVALID_DEVICE, "there is no device %d", device);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count) {
+    ENTER(NEEDS_INIT);
+    VALID(count);
+    *count = DEVICE_COUNT;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+    ENTER(NEEDS_INIT);
+    VALID(device);
+    TRY(check_device(ordinal));
+    *device = ordinal;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *name, int length, CUdevice device) {
+    ENTER(NEEDS_INIT);
+    VALID(name && length > 0);
+    TRY(check_device(device));
+    snprintf(name, (size_t)length, "Simulated CUDA device %d", device);
+    return CUDA_SUCCESS;
+}
+
+uint64_t total_bytes(CUcontext context) {
+    return context->limit_bytes ? context->limit_bytes : UINT64_C(8) << 30;
+}
+
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
+    ENTER(NEEDS_INIT);
+    VALID(bytes);
+    TRY(check_device(device));
+    *bytes = total_bytes(&contexts[device]);
+    return CUDA_SUCCESS;
+}
+
+/* The value, or -1 for an attribute that is not simulated. */
+static int attribute_value(CUdevice_attribute attribute) {
+    switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR:
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X:
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y: return MAX_THREADS;
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z: return MAX_BLOCK_Z;
+    case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X: return INT32_MAX;
+    case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y:
+    case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z: return MAX_GRID_YZ;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return DEFAULT_SHARED_BYTES;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR:
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return MAX_SHARED_BYTES;
+    case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return 32;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return 2;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return 7;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return 5;
+    case CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY:
+    case CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS:
+    case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING: return 1;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE:
+    case CU_DEVICE_ATTRIBUTE_INTEGRATED:
+    case CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY:
+    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return 0;
+    case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: return settings.virtual_memory;
+    default: return -1;
+    }
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+    ENTER(NEEDS_INIT);
+    VALID(value);
+    TRY(check_device(device));
+    REQUIRE(attribute_value(attribute) >= 0, INVALID_VALUE, "attribute %d is not simulated", (int)attribute);
+    *value = attribute_value(attribute);
+    return CUDA_SUCCESS;
+}
+
+uint64_t simcuda_device_bytes(int device) {
+    LOCK();
+    return check_device(device) ? 0 : contexts[device].used_bytes;
+}
+
+void simcuda_set_memory_limit(int device, uint64_t bytes) {
+    LOCK();
+    if (!check_device(device)) contexts[device].limit_bytes = bytes;
+}

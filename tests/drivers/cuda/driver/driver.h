@@ -1,0 +1,93 @@
+/* What every entry point of the simulated driver shares: the lock, refusals, contexts and handles.
+ * One lock guards all state, and is held from ENTER until the entry point returns. */
+#ifndef SIMCUDA_DRIVER_H
+#define SIMCUDA_DRIVER_H
+
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#pragma GCC visibility pop
+
+#include "simulated_cuda.h"
+#include "support.h"
+
+#include <inttypes.h>
+
+enum { DEVICE_COUNT = 2, MAX_THREADS = 1024, MAX_BLOCK_Z = 64, MAX_GRID_YZ = 65535 };
+enum { DEFAULT_SHARED_BYTES = 48 << 10, MAX_SHARED_BYTES = 64 << 10 };
+
+/* Calls */
+
+struct settings {
+    int version;
+    bool virtual_memory, log, initialized;
+};
+extern struct settings settings;
+
+enum needs { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT };
+
+int lock_driver(void);
+void unlock_driver(const int *held);
+struct tally;
+CUresult begin_call(struct tally **tally, const char *symbol, enum needs needs);
+void log_reason(CUresult code, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* A number for the calling thread that no other thread ever has. */
+uint64_t this_thread(void);
+
+#define LOCK() __attribute__((cleanup(unlock_driver), unused)) const int held = lock_driver()
+#define ENTER(needs)            \
+    static struct tally *tally; \
+    LOCK();                     \
+    TRY(begin_call(&tally, __func__, needs))
+#define TRY(call)                                \
+    do {                                         \
+        CUresult tried = (call);                 \
+        if (tried != CUDA_SUCCESS) return tried; \
+    } while (0)
+#define REFUSE(code, ...) (log_reason(CUDA_ERROR_##code, __VA_ARGS__), CUDA_ERROR_##code)
+#define REQUIRE(condition, code, ...)                       \
+    do {                                                    \
+        if (!(condition)) return REFUSE(code, __VA_ARGS__); \
+    } while (0)
+#define VALID(condition) REQUIRE(condition, INVALID_VALUE, "needs %s", #condition)
+#define SINCE(first) REQUIRE(settings.version >= (first), NOT_SUPPORTED, "needs driver version %d", first)
+
+/* Contexts: the primary context of each device. */
+
+struct CUctx_st {
+    int device;
+    unsigned retained;
+    CUresult lost;
+    uint64_t used_bytes, limit_bytes;
+};
+extern struct CUctx_st contexts[DEVICE_COUNT];
+
+CUcontext current_context(void);
+CUresult check_context(CUcontext context);
+CUresult check_device(int device);
+uint64_t total_bytes(CUcontext context);
+
+/* Handles: never reused, so that a stale one is refused. Each object begins with a `struct object`. */
+
+enum kind { STREAM, EVENT, MODULE, FUNCTION, GRAPH, NODE, EXECUTABLE, ALLOCATION, PHYSICAL, RESERVATION };
+
+struct object {
+    void *handle;
+    enum kind kind;
+    CUcontext context;              /* NULL for one that outlives contexts */
+    bool internal;                  /* not the caller's to destroy, so not counted as live */
+    void (*clean_up)(void *object); /* frees what the object holds; may be NULL */
+};
+
+void *object_create(enum kind kind, size_t size, CUcontext context, void (*clean_up)(void *));
+void object_destroy(void *object);
+void *object_find(enum kind kind, const void *handle);
+void destroy_objects_of(CUcontext context);
+
+/* Declares `name` as the object behind `handle`, or returns why it cannot be used. */
+#define FIND(type, name, kind, handle)                                          \
+    struct type *const name = object_find(kind, handle);                        \
+    REQUIRE(name, INVALID_HANDLE, "%p is not a live " #type, (void *)(handle)); \
+    if ((name)->object.context) TRY(check_context((name)->object.context))
+
+#endif

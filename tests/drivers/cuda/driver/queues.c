@@ -1,0 +1,95 @@
+/* When work runs: only once the host waits for it, polls it repeatedly, or has queued a great deal more. */
+#include "work.h"
+
+enum { MOST_PENDING = 4096, POLLS_NOT_READY = 3 };
+
+struct entry {
+    struct entry *next;
+    uint64_t moment;
+    struct mark after;
+    struct command *command;
+};
+
+static uint64_t now, pending;
+
+struct mark end_of(const struct stream *stream) {
+    return (struct mark){stream->object.handle, stream->tail ? stream->tail->moment : 0};
+}
+
+/* The stream, while it has work before the mark. */
+static struct stream *behind(struct mark mark) {
+    struct stream *stream = object_find(STREAM, mark.stream);
+    return stream && stream->head && stream->head->moment <= mark.moment ? stream : NULL;
+}
+
+/* An entry waits only for earlier moments, so the recursion enters each stream at most once. */
+void reach(struct mark mark) {
+    for (struct stream *stream; (stream = behind(mark));) {
+        struct entry *entry = stream->head;
+        reach(entry->after);
+        if (entry->command) command_run(entry->command);
+        stream->head = entry->next;
+        command_release(entry->command);
+        free(entry);
+        pending--;
+        if (stream->head) continue;
+        stream->tail = NULL;
+        if (stream->destroyed) object_destroy(stream);
+    }
+}
+
+static void run_oldest(void) {
+    struct mark oldest = {NULL, UINT64_MAX};
+    for (const struct stream *stream = streams; stream; stream = stream->next)
+        if (stream->head && stream->head->moment < oldest.moment)
+            oldest = (struct mark){stream->object.handle, stream->head->moment};
+    reach(oldest);
+}
+
+static void append(struct stream *stream, struct command *command, struct mark after) {
+    struct entry *entry = duplicate(&(struct entry){NULL, ++now, after, command}, sizeof *entry);
+    *(stream->tail ? &stream->tail->next : &stream->head) = entry;
+    stream->tail = entry;
+    pending++;
+}
+
+struct mark enqueue(struct stream *stream, struct command *command, struct mark after) {
+    while (pending >= MOST_PENDING) run_oldest();
+    /* The legacy stream and the blocking streams of its context wait for each other. */
+    if (!(stream->flags & CU_STREAM_NON_BLOCKING))
+        for (const struct stream *other = streams; other; other = other->next)
+            if (other->head && other->legacy != stream->legacy && !(other->flags & CU_STREAM_NON_BLOCKING) &&
+                other->object.context == stream->object.context)
+                append(stream, NULL, end_of(other));
+    append(stream, command, after);
+    return end_of(stream);
+}
+
+void submit(struct stream *stream, struct command *command) {
+    if (!stream->capture) {
+        enqueue(stream, command, (struct mark){0});
+        return;
+    }
+    size_t index = graph_add(stream->capture->graph, command, &stream->frontier)->index;
+    stream->frontier.count = 0;
+    APPEND(stream->frontier, index);
+}
+
+CUresult poll_mark(struct mark mark, unsigned *polls) {
+    if (behind(mark) && ++*polls <= POLLS_NOT_READY) return CUDA_ERROR_NOT_READY;
+    *polls = 0;
+    reach(mark);
+    return CUDA_SUCCESS;
+}
+
+/* The stream used last goes first, so that a missing wait between streams shows. */
+void finish_context(CUcontext context) {
+    for (;;) {
+        struct mark newest = {0};
+        for (const struct stream *stream = streams; stream; stream = stream->next)
+            if (stream->object.context == context && end_of(stream).moment > newest.moment)
+                newest = end_of(stream);
+        if (!newest.moment) return;
+        reach(newest);
+    }
+}

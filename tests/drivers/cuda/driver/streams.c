@@ -1,0 +1,121 @@
+/* Streams, including the legacy and per-thread default streams, which are made on first use. */
+#include "work.h"
+
+struct stream *streams;
+
+static void clean_up(void *object) {
+    struct stream *stream = object, **link = &streams;
+    while (*link != stream) link = &(*link)->next;
+    *link = stream->next;
+    free(stream->frontier.items);
+    free(stream->reported.items);
+}
+
+static struct stream *stream_create(unsigned flags) {
+    struct stream *stream = object_create(STREAM, sizeof *stream, current_context(), clean_up);
+    stream->flags = flags;
+    stream->next = streams;
+    streams = stream;
+    return stream;
+}
+
+static struct stream *default_stream(bool legacy) {
+    uint64_t thread = legacy ? 0 : this_thread();
+    for (struct stream *stream = streams; stream; stream = stream->next)
+        if (stream->object.context == current_context() && stream->legacy == legacy &&
+            stream->thread == thread)
+            return stream;
+    struct stream *stream = stream_create(CU_STREAM_DEFAULT);
+    stream->object.internal = true;
+    stream->legacy = legacy;
+    stream->thread = thread;
+    return stream;
+}
+
+CUresult find_stream(CUstream handle, struct stream **result) {
+    if (!handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD) {
+        TRY(check_context(current_context()));
+        *result = default_stream(handle != CU_STREAM_PER_THREAD);
+        return CUDA_SUCCESS;
+    }
+    FIND(stream, stream, STREAM, handle);
+    REQUIRE(!stream->destroyed, INVALID_HANDLE, "the stream was destroyed");
+    *result = stream;
+    return CUDA_SUCCESS;
+}
+
+CUresult use_stream(CUstream handle, struct stream **stream) {
+    TRY(find_stream(handle, stream));
+    REQUIRE(!(*stream)->capture || !(*stream)->capture->invalidated, STREAM_CAPTURE_INVALIDATED,
+            "an earlier call invalidated the capture");
+    return check_legacy_use(*stream, true);
+}
+
+CUresult cuStreamCreate(CUstream *handle, unsigned flags) {
+    ENTER(NEEDS_CONTEXT);
+    VALID(handle && flags <= CU_STREAM_NON_BLOCKING);
+    *handle = stream_create(flags)->object.handle;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream handle) {
+    ENTER(NEEDS_INIT);
+    FIND(stream, stream, STREAM, handle);
+    REQUIRE(!stream->destroyed, INVALID_HANDLE, "the stream was destroyed");
+    if (stream->capture && stream->capture->origin == stream) capture_discard(stream->capture);
+    stream->capture = NULL;
+    stream->destroyed = stream->object.internal = true;
+    if (!stream->head) object_destroy(stream);
+    return CUDA_SUCCESS;
+}
+
+static CUresult await_stream(CUstream handle, bool poll) {
+    struct stream *stream;
+    TRY(use_stream(handle, &stream));
+    TRY(check_not_capturing(stream));
+    TRY(check_unsafe_call());
+    if (poll)
+        TRY(poll_mark(end_of(stream), &stream->polls));
+    else
+        reach(stream->legacy ? enqueue(stream, NULL, (struct mark){0}) : end_of(stream));
+    return stream->object.context->lost;
+}
+
+CUresult cuStreamSynchronize(CUstream handle) {
+    ENTER(NEEDS_INIT);
+    return await_stream(handle, false);
+}
+
+CUresult cuStreamQuery(CUstream handle) {
+    ENTER(NEEDS_INIT);
+    return await_stream(handle, true);
+}
+
+CUresult cuStreamGetFlags(CUstream handle, unsigned *flags) {
+    ENTER(NEEDS_INIT);
+    VALID(flags);
+    struct stream *stream;
+    TRY(find_stream(handle, &stream));
+    *flags = stream->flags;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_context(CUstream handle, CUcontext *context) {
+    VALID(context);
+    struct stream *stream;
+    TRY(find_stream(handle, &stream));
+    *context = stream->object.context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCtx(CUstream handle, CUcontext *context) {
+    ENTER(NEEDS_INIT);
+    return get_context(handle, context);
+}
+
+CUresult cuStreamGetCtx_v2(CUstream handle, CUcontext *context, CUgreenCtx *green) {
+    ENTER(NEEDS_INIT);
+    SINCE(12050);
+    if (green) *green = NULL;
+    return get_context(handle, context);
+}

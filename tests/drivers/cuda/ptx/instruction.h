@@ -1,0 +1,110 @@
+/* A decoded instruction. Registers, special registers and literals are all 64-bit slots of a thread.
+ * The bits of a slot above its type's width are undefined, so each reader extends what it reads. */
+#ifndef SIMCUDA_INSTRUCTION_H
+#define SIMCUDA_INSTRUCTION_H
+
+#include "ptx.h"
+
+// clang-format off
+enum operation {
+    /* Run in the main loop. */
+    MOVE, ADD, SUBTRACT, MULTIPLY, MULTIPLY_ADD, MULTIPLY_WIDE, AND, OR, XOR, NOT, SHIFT_LEFT, SHIFT_RIGHT,
+    SELECT, EXTEND, COMPARE, COMPARE_F32, ADD_F32, SUBTRACT_F32, MULTIPLY_F32, FMA_F32, LOAD, STORE, ATOMIC,
+    JUMP, JUMP_IF, JUMP_UNLESS, BARRIER, EXIT, TRAP,
+    /* Run out of line. */
+    INTEGER, FLOAT, CONVERT,
+    /* The `function` of an INTEGER, FLOAT or ATOMIC, which may also be one of the above. */
+    DIVIDE, REMAINDER, MINIMUM, MAXIMUM, NEGATE, ABSOLUTE, MULTIPLY_HIGH, ADD_CARRY, SUBTRACT_BORROW,
+    EXTRACT_BITS, INSERT_BITS, PERMUTE, FUNNEL, POPULATION, LEADING_ZEROS, REVERSE_BITS, FIND_BIT, COPY_SIGN,
+    RECIPROCAL, ROOT, RECIPROCAL_ROOT, EXP2, LOG2, SINE, COSINE, TANH, EXCHANGE, COMPARE_AND_SWAP, INCREMENT,
+    DECREMENT,
+};
+
+enum type { B8, B16, B32, B64, U8, U16, U32, U64, S8, S16, S32, S64, PRED, F16, F32, F64 };
+
+enum modifier {
+    RN = 1 << 0, RZ = 1 << 1, RM = 1 << 2, RP = 1 << 3, RNI = 1 << 4, RZI = 1 << 5, RMI = 1 << 6, RPI = 1 << 7,
+    FTZ = 1 << 8, SAT = 1 << 9, APPROXIMATE = 1 << 10, LOW = 1 << 11, HIGH = 1 << 12, WIDE = 1 << 13,
+    CARRY_OUT = 1 << 14, CARRY_IN = 1 << 15, LEFT = 1 << 16, RIGHT = 1 << 17, WRAP = 1 << 18, CLAMP = 1 << 19,
+    SHIFT_AMOUNT = 1 << 20, UNIFORM = 1 << 21, TO = 1 << 22, V2 = 1 << 23, V4 = 1 << 24, CACHING = 1 << 25,
+    ORDERING = 1 << 26, SYNC = 1 << 27, SPACE = 1 << 28, RELATION = 1 << 29, UPDATE = 1 << 30,
+};
+// clang-format on
+
+/* Constant memory is global memory here, and a call's parameters are local memory. */
+enum space { GENERIC, GLOBAL, SHARED, LOCAL, PARAMETER };
+
+/* The generic address of the first byte of SHARED, LOCAL or PARAMETER memory. */
+#define SPACE_SHIFT 60
+#define SPACE_BASE(space) ((uint64_t)(space) << SPACE_SHIFT)
+
+/* A comparison is the set of outcomes for which it holds. */
+enum outcome { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8 };
+
+enum slot {
+    TID = 0,
+    NTID = 3,
+    CTAID = 6,
+    NCTAID = 9,
+    LANE = 12,
+    CARRY,
+    RESUME,
+    SINK,
+    SCRATCH,
+    FIRST_FREE_SLOT
+};
+
+/* Each global load and store remembers its last window in one of these, loads apart from stores. */
+enum { LOAD_WINDOWS = 12, STORE_WINDOWS = 4 };
+
+struct instruction {
+    uint8_t operation, function, type, result_type;
+    uint8_t unused_bits; /* 64 less the width of `type` */
+    bool is_signed;
+    uint8_t outcomes, space, size, alignment, window;
+    uint32_t modifiers, line;
+    uint32_t result, a, b, c, d; /* slots; a jump's `result` is its target, and an access is at a + d */
+};
+
+static inline unsigned width_of(enum type type) {
+    return type == PRED ? 1 : 8U << (type & 3);
+}
+
+static inline bool is_signed(enum type type) {
+    return type >= S8 && type <= S64;
+}
+
+static inline bool is_float(enum type type) {
+    return type >= F16;
+}
+
+static inline uint64_t extend(const struct instruction *instruction, uint64_t value) {
+    unsigned unused = instruction->unused_bits;
+    return instruction->is_signed ? (uint64_t)((int64_t)(value << unused) >> unused)
+                                  : value << unused >> unused;
+}
+
+union bits {
+    uint64_t u64;
+    uint32_t u32;
+    float f32;
+    double f64;
+};
+
+static inline float as_f32(uint64_t value) {
+    return (union bits){.u32 = (uint32_t)value}.f32;
+}
+
+static inline uint64_t from_f32(float value) {
+    return (union bits){.f32 = value}.u32;
+}
+
+static inline unsigned outcome_of(double a, double b) {
+    return a < b ? LESS : a > b ? GREATER : a == b ? EQUAL : UNORDERED;
+}
+
+uint64_t compute_integer(const struct instruction *instruction, uint64_t a, uint64_t b, uint64_t *slots);
+uint64_t compute_float(const struct instruction *instruction, uint64_t a, uint64_t b, uint64_t c);
+uint64_t convert(const struct instruction *instruction, uint64_t value);
+
+#endif

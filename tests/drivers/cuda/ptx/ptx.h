@@ -1,0 +1,48 @@
+/* The PTX interpreter, as the driver sees it. Callers hold the driver's lock. */
+#ifndef SIMCUDA_PTX_H
+#define SIMCUDA_PTX_H
+
+#include "driver/driver.h"
+
+enum { PTX_MESSAGE_SIZE = 256 };
+
+struct ptx_shape {
+    uint32_t grid[3], block[3], shared_bytes;
+};
+
+struct ptx_parameter {
+    uint32_t offset, size;
+};
+
+struct ptx_constant {
+    uint32_t slot;
+    uint64_t value;
+};
+
+struct ptx_kernel {
+    char *name;
+    LIST(struct ptx_parameter) parameters;
+    uint32_t parameter_bytes, shared_bytes, local_bytes, max_threads, required_block[3];
+    LIST(struct instruction) code;
+    LIST(struct ptx_constant) constants;
+    uint32_t slot_count;
+    bool has_barrier;
+    /* The slots and local memory of threads, kept between launches so that constants are written once. */
+    uint64_t *frames;
+    uint32_t frame_count;
+};
+
+struct ptx_module {
+    LIST(struct ptx_kernel *) kernels;
+    LIST(uint64_t) variables; /* the device address of each */
+};
+
+/* Decodes `text` into a zeroed `module`, which needs ptx_unload even after a failure. */
+CUresult ptx_load(struct ptx_module *module, const char *text, struct object *owner,
+                  char message[PTX_MESSAGE_SIZE]);
+void ptx_unload(struct ptx_module *module);
+
+/* Runs the whole grid. A failure is a sticky error. */
+CUresult ptx_run(struct ptx_kernel *kernel, const struct ptx_shape *shape, const void *arguments, int device);
+
+#endif
