@@ -67,14 +67,21 @@ static const plan_section *choose_section(plan_fitter *fitter) {
 }
 
 /* A lifted item at the floor comes first, since its only move is to rise again. */
-static uint32_t choose_item(const plan_fitter *fitter, const plan_section *section) {
+static uint32_t choose_item(const plan_fitter *fitter, const plan_section *section, const uint64_t *hints) {
+    bool chosen_has_hint = false;
     uint32_t chosen = NO_ITEM;
     for (uint32_t i = 0; i < section->member_count; i++) {
         const uint32_t item = section->members[i];
         const plan_position *position = &fitter->partial.positions[item];
         if (position->placed || position->low != section->floor) continue;
         if (position->low > position->ground) return item;
-        if (chosen == NO_ITEM || fitter->preference[item] > fitter->preference[chosen]) chosen = item;
+        const bool has_hint = hints && hints[item] == position->low;
+        if (chosen_has_hint && !has_hint) continue;
+        if (chosen != NO_ITEM && has_hint == chosen_has_hint &&
+            fitter->preference[item] <= fitter->preference[chosen])
+            continue;
+        chosen = item;
+        chosen_has_hint = has_hint;
     }
     return chosen;
 }
@@ -156,7 +163,10 @@ gtree_status plan_fit(plan_fitter *fitter, plan_attempt attempt, plan_outcome *o
                 *outcome = PLAN_FITS;
                 break;
             }
-            if (advance(fitter, choose_item(fitter, section))) continue;
+            const uint32_t item = choose_item(fitter, section, attempt.hints);
+            if (attempt.hints && partial->positions[item].ground == section->floor)
+                attempt.hints[item] = section->floor;
+            if (advance(fitter, item)) continue;
         }
         fitter->blame[section - partial->sections]++;
         attempt.failures--;

@@ -10,6 +10,8 @@ typedef struct plan_attempt {
     uint32_t from; /* The items to place, as for plan_partial_reset. */
     uint32_t to;
     uint64_t capacity;
+    /* NULL, or for each item an offset to try before the others. Each placement updates it. */
+    uint64_t *hints;
     uint64_t failures; /* How many dead ends it may meet. */
 } plan_attempt;
 

@@ -5,12 +5,16 @@
 #include "plan/fit.h"
 
 enum {
-    FAILURES_PER_ATTEMPT = 64, /* The shortest attempt. */
+    FAILURES_PER_ATTEMPT = 32, /* The shortest attempt. */
+    FRESH_START_ONE_IN = 8,    /* The other attempts start from where the last one put each item. */
     /* Above these, memory and the cost of one move rule the search out. */
     MAX_ITEMS = 1 << 15,
     MAX_MEMBERS = 1 << 23,
 };
 
+static const double blame_kept = 0.9; /* From one attempt to the next. */
+
+typedef enum aim { AIM_MODEST, AIM_LEAST, AIM_COUNT } aim;
 typedef enum order { BY_LENGTH, BY_AREA, BY_SIZE, BY_CHANCE, ORDER_COUNT } order;
 
 typedef struct search {
@@ -19,6 +23,7 @@ typedef struct search {
     uint64_t grain; /* Divides every size and fixed offset, and so every total that matters. */
     uint64_t least; /* No plan is smaller. */
     uint64_t draws;
+    uint64_t *hints[AIM_COUNT];
 } search;
 
 static uint64_t random_word(search *state) {
@@ -69,7 +74,7 @@ static void choose_order(search *state) {
         fitter->preference[i] = value;
     }
     for (uint32_t at = 0; at < layout->section_count; at++)
-        fitter->blame[at] = fitter->blame[at] / 2 + random_fraction(state);
+        fitter->blame[at] = fitter->blame[at] * blame_kept + random_fraction(state);
 }
 
 /* Between `least` and just under the best total, and more often near the latter. */
@@ -95,12 +100,14 @@ static void choose_part(const plan_layout *layout, plan_attempt *attempt) {
     attempt->to = i;
 }
 
-static gtree_status make_attempt(search *state, uint64_t capacity, uint64_t failures) {
+static gtree_status make_attempt(search *state, aim goal, uint64_t failures) {
     plan_layout *layout = state->layout;
+    const uint64_t capacity = goal == AIM_LEAST ? state->least : modest_capacity(state);
     plan_attempt attempt = {.capacity = capacity, .failures = failures};
     plan_outcome outcome = PLAN_CUT_SHORT;
     choose_part(layout, &attempt);
     choose_order(state);
+    if (random_word(state) % FRESH_START_ONE_IN) attempt.hints = state->hints[goal];
     GTREE_TRY(plan_fit(&state->fitter, attempt, &outcome));
     if (outcome == PLAN_CANNOT_FIT) state->least = capacity + state->grain;
     if (outcome == PLAN_FITS) {
@@ -112,10 +119,10 @@ static gtree_status make_attempt(search *state, uint64_t capacity, uint64_t fail
 }
 
 static gtree_status make_attempts(search *state) {
-    for (uint64_t turn = 0; state->least < state->layout->total && !state->fitter.partial.timer.expired;
-         turn++) {
-        const uint64_t capacity = turn % 2 ? state->least : modest_capacity(state);
-        GTREE_TRY(make_attempt(state, capacity, FAILURES_PER_ATTEMPT * attempt_length(turn / 2 + 1)));
+    const plan_timer *timer = &state->fitter.partial.timer;
+    for (uint64_t turn = 0; state->least < state->layout->total && !timer->expired; turn++) {
+        const uint64_t failures = FAILURES_PER_ATTEMPT * attempt_length(turn / AIM_COUNT + 1);
+        GTREE_TRY(make_attempt(state, (aim)(turn % AIM_COUNT), failures));
     }
     return GTREE_OK;
 }
@@ -125,6 +132,8 @@ gtree_status plan_search(plan_layout *layout, double deadline) {
     for (uint32_t i = 0; i < layout->count; i++) members += layout->items[i].end - layout->items[i].begin;
     if (layout->count > MAX_ITEMS || members > MAX_MEMBERS) return GTREE_OK;
     search state = {.layout = layout, .grain = find_grain(layout), .least = layout->bound};
+    for (aim goal = 0; goal < AIM_COUNT; goal++)
+        TRY_SCRATCH(layout->scratch, state.hints[goal], layout->count);
     gtree_status status = plan_fitter_open(&state.fitter, layout, deadline);
     if (status == GTREE_OK) status = make_attempts(&state);
     plan_fitter_close(&state.fitter);
