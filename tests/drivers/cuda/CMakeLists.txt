@@ -44,6 +44,13 @@ function(add_simulated_cuda_test program)
   endforeach()
 endfunction()
 
+# Without a run path, so that it finds the machine's own driver unless LD_LIBRARY_PATH says otherwise.
+file(GLOB rules CONFIGURE_DEPENDS rules/*.c)
+add_executable(cuda_driver_rules ${rules})
+target_link_libraries(cuda_driver_rules PRIVATE cuda_harness)
+set_target_properties(cuda_driver_rules PROPERTIES SKIP_BUILD_RPATH ON)
+add_simulated_cuda_test(cuda_driver_rules 12000 13000)
+
 file(GLOB programs CONFIGURE_DEPENDS simulation/*.c)
 if(NOT CUDAToolkit_NVCC_EXECUTABLE)
   graphtree_leave_out("the PTX interpreter's test on compiled kernels" "nvcc was not found")

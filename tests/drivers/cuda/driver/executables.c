@@ -132,9 +132,9 @@ static CUgraphExecUpdateResult compare(const struct command *old, const struct c
     if (old->type == CU_GRAPH_NODE_TYPE_MEMCPY)
         allowed &= on_host(old->copy.to) == on_host(new->copy.to) &&
                    on_host(old->copy.from) == on_host(new->copy.from);
-    /* A two-dimensional fill may change only its address and value, and only from 12.5 on. */
+    /* A two-dimensional fill may change only its address and value. Older drivers may refuse even that. */
     if (old->type == CU_GRAPH_NODE_TYPE_MEMSET && (old->fill.height > 1 || new->fill.height > 1))
-        allowed &= settings.version >= 12050 && old->fill.height == new->fill.height &&
+        allowed &= settings.version >= 13000 && old->fill.height == new->fill.height &&
                    old->fill.width == new->fill.width && old->fill.pitch == new->fill.pitch &&
                    old->fill.elementSize == new->fill.elementSize;
     return allowed ? CU_GRAPH_EXEC_UPDATE_SUCCESS : CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
