@@ -31,7 +31,7 @@ static enum operation float_operation(const struct instruction *in) {
 
 static void choose_operation(struct instruction *in) {
     bool carries = in->modifiers & (CARRY_IN | CARRY_OUT);
-    if (in->modifiers & HIGH) in->function = MULTIPLY_HIGH;
+    if (in->modifiers & HIGH && in->function != DOT_PRODUCT) in->function = MULTIPLY_HIGH;
     if (in->modifiers & WIDE) in->function = MULTIPLY_WIDE;
     if (carries && in->function == ADD) in->function = ADD_CARRY;
     if (carries && in->function == SUBTRACT) in->function = SUBTRACT_BORROW;

@@ -61,6 +61,9 @@ static const struct form forms[] = {
     {"prmt", PLAIN, PERMUTE, 3, ONE(B32), 0},
     {"popc", PLAIN, POPULATION, 1, WORD_BITS, 0},
     {"clz", PLAIN, LEADING_ZEROS, 1, WORD_BITS, 0},
+    {"sad", PLAIN, ABSOLUTE_DIFFERENCE, 3, INTEGERS, 0},
+    {"dp2a", PLAIN, DOT_PRODUCT, 3, ONE(U32) | ONE(S32), LOW | HIGH},
+    {"dp4a", PLAIN, DOT_PRODUCT, 3, ONE(U32) | ONE(S32), 0},
     {"copysign", PLAIN, COPY_SIGN, 2, FLOATS, 0},
     {"rcp", PLAIN, RECIPROCAL, 1, FLOATS, ROUNDED | APPROXIMATE},
     {"sqrt", PLAIN, ROOT, 1, FLOATS, ROUNDED | APPROXIMATE},
@@ -169,7 +172,8 @@ const struct form *take_form(struct parser *parser, struct instruction *in) {
         if (unknown) reject(parser, "unknown modifier '.%s' in '%s'", unknown, opcode);
         known = true;
         if (types & ~form->types || in->modifiers & ~form->modifiers || !complete(form, in) ||
-            type_count != (form->operation == CONVERT ? 2U : form->types != 0))
+            type_count !=
+                (form->operation == CONVERT || form->operation == DOT_PRODUCT ? 2U : form->types != 0))
             continue;
         in->modifiers |= form->modifiers & CARRY_IN;
         return form;

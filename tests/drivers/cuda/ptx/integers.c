@@ -69,6 +69,20 @@ static uint64_t find_bit(const struct instruction *in, uint64_t value) {
     return in->modifiers & SHIFT_AMOUNT ? width_of(in->type) - 1 - position : position;
 }
 
+static int64_t element(uint64_t packed, unsigned index, unsigned width, enum type type) {
+    int64_t value = (int64_t)(packed >> index * width & low_bits(width));
+    return is_signed(type) && value >> (width - 1) ? value - (INT64_C(1) << width) : value;
+}
+
+/* Bytes of `b` times bytes of `a` or, for dp2a, its halves. The opcode's first type is that of `a`. */
+static uint64_t dot_product(const struct instruction *in, uint64_t a, uint64_t b) {
+    unsigned count = in->modifiers & (LOW | HIGH) ? 2 : 4, first = in->modifiers & HIGH ? 2 : 0;
+    int64_t sum = 0;
+    for (unsigned i = 0; i < count; i++)
+        sum += element(a, i, 32 / count, in->result_type) * element(b, first + i, 8, in->type);
+    return (uint64_t)sum;
+}
+
 uint64_t compute_integer(const struct instruction *in, uint64_t raw_a, uint64_t raw_b, uint64_t *slots) {
     uint64_t a = extend(in, raw_a), b = extend(in, raw_b), c = slots[in->c];
     bool less = in->is_signed ? (int64_t)a < (int64_t)b : a < b;
@@ -95,6 +109,8 @@ uint64_t compute_integer(const struct instruction *in, uint64_t raw_a, uint64_t 
     case INSERT_BITS: return insert_bits(a, b, c & 0xFF, slots[in->d] & 0xFF);
     case PERMUTE: return permute(b << 32 | a, c);
     case FUNNEL: return funnel(in, b << 32 | a, (uint32_t)c);
+    case DOT_PRODUCT: return c + dot_product(in, a, b);
+    case ABSOLUTE_DIFFERENCE: return c + (less ? b - a : a - b);
     case POPULATION: return (uint64_t)__builtin_popcountll(a);
     case LEADING_ZEROS: return a ? (uint64_t)__builtin_clzll(a) - in->unused_bits : width_of(in->type);
     case REVERSE_BITS: return reverse_bits(a, width_of(in->type));
