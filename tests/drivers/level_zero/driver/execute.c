@@ -1,0 +1,96 @@
+/* Runs one command, and finds races. A queue runs its commands in order, but promises no order: two that
+ * touch the same bytes, one of them writing, need a barrier, an event or a wait of the host's between them.
+ */
+#include "driver.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static bool covers(const proof *known, const queue *self, const footprint *earlier) {
+    return known->queue_id == self->id &&
+           (earlier->serial <= known->prefix || earlier->serial == known->serial);
+}
+
+void order_after(queue *self, const proof *known, uint64_t serial) {
+    if (known->queue_id != self->id) return;
+    for (size_t i = 0; i < self->footprint_count; i++) {
+        footprint *earlier = &self->footprints[i];
+        if (covers(known, self, earlier) && serial < earlier->ordered_from) earlier->ordered_from = serial;
+    }
+}
+
+static void forget_ordered(queue *self, uint64_t serial) {
+    size_t kept = 0;
+    for (size_t i = 0; i < self->footprint_count; i++)
+        if (self->footprints[i].ordered_from > serial) self->footprints[kept++] = self->footprints[i];
+    self->footprint_count = kept;
+}
+
+static bool may_race(const queue *self, const command *work, const footprint *earlier) {
+    for (uint32_t i = 0; i < work->wait_count; i++)
+        if (covers(&work->waits[i]->proof, self, earlier)) return false;
+    return earlier->serial <= self->finished;
+}
+
+ze_result_t touch(queue *self, const command *work, uint64_t begin, uint64_t end, bool written) {
+    for (size_t i = 0; i < self->footprint_count; i++) {
+        const footprint *earlier = &self->footprints[i];
+        if (begin < earlier->end && earlier->begin < end && (written || earlier->written) &&
+            may_race(self, work, earlier))
+            return violation(ZE_RESULT_ERROR_DEVICE_LOST, "missing barrier: %s %s at %#" PRIx64 " what %s %s",
+                             command_name(work), written ? "writes" : "reads", begin, earlier->name,
+                             earlier->written ? "wrote" : "read");
+    }
+    if (self->footprint_count == self->footprint_room) {
+        self->footprint_room = 2 * self->footprint_room + 16;
+        self->footprints = reallocarray(self->footprints, self->footprint_room, sizeof(footprint));
+        if (!self->footprints) abort();
+    }
+    footprint *added = &self->footprints[self->footprint_count++];
+    *added = (footprint){begin, end, written, self->finished + 1, UINT64_MAX};
+    memcpy(added->name, command_name(work), strnlen(command_name(work), sizeof added->name - 1));
+    return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t reach(queue *self, const command *work, uint64_t address, bool written,
+                         unsigned char **bytes) {
+    TRY(memory_resolve(address, work->size, command_name(work), bytes));
+    return touch(self, work, address, address + work->size, written);
+}
+
+static ze_result_t transfer(queue *self, const command *work) {
+    unsigned char *to, *from;
+    if (!work->size) return ZE_RESULT_SUCCESS;
+    TRY(reach(self, work, work->to, true, &to));
+    if (work->kind == COPY) {
+        TRY(reach(self, work, work->from, false, &from));
+        memcpy(to, from, work->size);
+    } else {
+        for (uint64_t at = 0; at < work->size; at += work->data_size)
+            memcpy(to + at, work->data, work->data_size);
+    }
+    return ZE_RESULT_SUCCESS;
+}
+
+/* A fence covers all before it. Any other signal covers its command and what is ordered before that. */
+static proof prove(const queue *self, const command *work, uint64_t serial) {
+    for (size_t i = 0; i < self->footprint_count && work->kind != FINISH; i++)
+        if (may_race(self, work, &self->footprints[i]))
+            return (proof){self->id, self->footprints[i].serial - 1, serial};
+    return (proof){self->id, serial, serial};
+}
+
+ze_result_t execute(queue *self, const command *work) {
+    const uint64_t serial = self->finished + 1;
+    if (work->kind == BARRIER) self->footprint_count = 0;
+    for (uint32_t i = 0; i < work->wait_count && work->kind == WAIT; i++)
+        order_after(self, &work->waits[i]->proof, serial);
+    forget_ordered(self, serial);
+    if (work->kind == LAUNCH) TRY(execute_launch(self, work));
+    if (work->kind == COPY || work->kind == FILL) TRY(transfer(self, work));
+    if (work->signal) {
+        work->signal->proof = prove(self, work, serial);
+        work->signal->is_set = work->kind != RESET;
+    }
+    return ZE_RESULT_SUCCESS;
+}
