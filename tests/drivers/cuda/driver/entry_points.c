@@ -36,6 +36,7 @@ static const struct {
     ENTRY(cuEventQuery, 2000),
     ENTRY(cuEventRecord, 2000),
     ENTRY(cuEventSynchronize, 2000),
+    ENTRY(cuFuncGetAttribute, 2020),
     ENTRY(cuFuncGetParamInfo, 12040),
     ENTRY(cuFuncLoad, 12040),
     ENTRY(cuFuncSetAttribute, 9000),

@@ -106,6 +106,14 @@ CUresult cuFuncGetParamInfo(CUfunction handle, size_t index, size_t *offset, siz
     return CUDA_SUCCESS;
 }
 
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction handle) {
+    ENTER(NEEDS_INIT);
+    FIND(function, function, FUNCTION, handle);
+    VALID(value && attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+    *value = (int)function->dynamic_shared_limit;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value) {
     ENTER(NEEDS_INIT);
     FIND(function, function, FUNCTION, handle);

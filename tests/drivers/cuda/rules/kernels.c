@@ -60,7 +60,12 @@ TEST(large_dynamic_shared_memory_needs_asking_for) {
     OK(launch_shaped((CUlaunchConfig){1, 1, 1, 1, 1, 1, 48 << 10}));
     REFUSED(launch_shaped((CUlaunchConfig){1, 1, 1, 1, 1, 1, most}), INVALID_VALUE);
     REFUSED(cuFuncSetAttribute(device.step, limit, most + 1), INVALID_VALUE);
+    int allowed;
+    OK(cuFuncGetAttribute(&allowed, limit, device.step));
+    assert_int_equal(allowed, 48 << 10);
     OK(cuFuncSetAttribute(device.step, limit, most));
+    OK(cuFuncGetAttribute(&allowed, limit, device.step));
+    assert_int_equal(allowed, most);
     OK(launch_shaped((CUlaunchConfig){1, 1, 1, 1, 1, 1, most}));
     OK(cuCtxSynchronize());
 }
