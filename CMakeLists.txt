@@ -4,12 +4,14 @@ project(graphtree VERSION 0.1.0 LANGUAGES C DESCRIPTION "Record device work once
 option(GRAPHTREE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHTREE_PROGRAMS "Build the command, the benchmark and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHTREE_WERROR "Treat warnings as errors" OFF)
+option(GRAPHTREE_REAL_CUDA "Run the cuda tests on the machine's own driver, not the simulated one" OFF)
 set(GRAPHTREE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(core)
+add_subdirectory(backends/cuda)
 if(GRAPHTREE_PROGRAMS)
   add_subdirectory(tools)
 endif()

@@ -1,0 +1,72 @@
+/* Enqueues one command. The same code runs it now or captures it, depending on the stream. */
+#include "backend.h"
+
+#include <inttypes.h>
+
+static gtree_status read_priority(const gtree_command *command, CUlaunchAttribute *priority) {
+    *priority = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PRIORITY};
+    for (const gtree_attribute *attribute = command->attributes; attribute; attribute = attribute->next) {
+        if (strncmp(attribute->name, GTREE_CUDA_PRIORITY, sizeof attribute->name) != 0)
+            return host->fail(GTREE_UNSUPPORTED,
+                              "cuda: kernel %s has the attribute \"%.*s\"; only " GTREE_CUDA_PRIORITY
+                              " is known",
+                              command->name, (int)sizeof attribute->name, attribute->name);
+        if (attribute->struct_size < sizeof(gtree_cuda_priority))
+            return host->fail(
+                GTREE_INVALID_ARGUMENT,
+                "cuda: the priority of kernel %s has %zu bytes; use GTREE_SIZED(gtree_cuda_priority)",
+                command->name, attribute->struct_size);
+        const int64_t value = ((const gtree_cuda_priority *)attribute)->priority;
+        priority->value.priority = value < INT32_MIN ? INT32_MIN : value > INT32_MAX ? INT32_MAX : (int)value;
+    }
+    return GTREE_OK;
+}
+
+static gtree_status enqueue_launch(CUstream stream, const gtree_command *command) {
+    GTREE_TRY(cuda_admit_launch(command));
+    CUfunction function = cuda_function_of(command->kernel);
+    const uint32_t *grid = command->shape.grid, *block = command->shape.block;
+    const uint32_t shared_bytes = command->shape.shared_bytes;
+    void **arguments = (void **)command->values;
+    CUresult result;
+    if (command->attributes) {
+        CUlaunchAttribute priority;
+        GTREE_TRY(read_priority(command, &priority));
+        const CUlaunchConfig config = {grid[0],  grid[1],      grid[2], block[0],  block[1],
+                                       block[2], shared_bytes, stream,  &priority, 1};
+        result = cu.LaunchKernelEx(&config, function, arguments, NULL);
+    } else {
+        result = cu.LaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                 shared_bytes, stream, arguments, NULL);
+    }
+    if (result == CUDA_SUCCESS) return GTREE_OK;
+    return cuda_fail(result, "launch kernel %s on %ux%ux%u blocks of %ux%ux%u threads", command->name,
+                     grid[0], grid[1], grid[2], block[0], block[1], block[2]);
+}
+
+/* The driver works out each side's kind, since a tensor may be in pinned host memory. */
+static gtree_status enqueue_copy(CUstream stream, const gtree_buffer *to, const gtree_buffer *from) {
+    const CUresult result =
+        cu.MemcpyAsync(device_pointer(to->address), device_pointer(from->address), to->size, stream);
+    return result == CUDA_SUCCESS ? GTREE_OK : cuda_fail(result, "copy %" PRIu64 " bytes", to->size);
+}
+
+gtree_status cuda_enqueue(struct device *device, CUstream stream, const gtree_command *command) {
+    switch (command->kind) {
+    case GTREE_COMMAND_LAUNCH: return enqueue_launch(stream, command);
+    case GTREE_COMMAND_COPY: return enqueue_copy(stream, &command->buffers[0], &command->buffers[1]);
+    case GTREE_COMMAND_FILL: return cuda_enqueue_fill(device, stream, command);
+    case GTREE_COMMAND_NATIVE:
+        return command->native(
+            &(gtree_native_call){sizeof(gtree_native_call), stream, command->values, command->block});
+    }
+    return host->fail(GTREE_UNSUPPORTED, "cuda: commands of kind %d are unknown", (int)command->kind);
+}
+
+gtree_status cuda_submit(void *device, void *stream, const gtree_command *command) {
+    struct scope scope;
+    GTREE_TRY(cuda_check(cuda_enter(device, &scope), "make the context current"));
+    const gtree_status status = cuda_enqueue(device, native_of(stream), command);
+    cuda_leave(&scope);
+    return status;
+}

@@ -1,0 +1,125 @@
+/* The driver's entry points, and its errors as statuses. */
+#ifndef GRAPHTREE_CUDA_DRIVER_H
+#define GRAPHTREE_CUDA_DRIVER_H
+
+#include <graphtree/plugin.h>
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+/* Each call with the version that gave it the signature used here. Asking for a later one may give another
+ * signature. A call newer than the driver stays NULL. */
+#define DRIVER_CALLS(X)                    \
+    X(GetErrorName, 6000)                  \
+    X(GetErrorString, 6000)                \
+    X(CtxGetCurrent, 4000)                 \
+    X(CtxPopCurrent, 4000)                 \
+    X(CtxPushCurrent, 4000)                \
+    X(CtxSynchronize, 2000)                \
+    X(DeviceGet, 2000)                     \
+    X(DeviceGetAttribute, 2000)            \
+    X(DeviceGetCount, 2000)                \
+    X(DeviceGetName, 2000)                 \
+    X(DevicePrimaryCtxRelease, 11000)      \
+    X(DevicePrimaryCtxRetain, 7000)        \
+    X(DeviceTotalMem, 3020)                \
+    X(EventCreate, 2000)                   \
+    X(EventDestroy, 4000)                  \
+    X(EventQuery, 2000)                    \
+    X(EventRecord, 2000)                   \
+    X(EventSynchronize, 2000)              \
+    X(FuncGetAttribute, 2020)              \
+    X(FuncGetParamInfo, 12040)             \
+    X(FuncLoad, 12040)                     \
+    X(FuncSetAttribute, 9000)              \
+    X(GraphDestroy, 10000)                 \
+    X(GraphExecDestroy, 10000)             \
+    X(GraphExecKernelNodeSetParams, 12000) \
+    X(GraphExecMemcpyNodeSetParams, 10020) \
+    X(GraphExecMemsetNodeSetParams, 10020) \
+    X(GraphExecUpdate, 12000)              \
+    X(GraphInstantiateWithFlags, 11040)    \
+    X(GraphLaunch, 10000)                  \
+    X(GraphUpload, 11010)                  \
+    X(Init, 2000)                          \
+    X(LaunchKernel, 4000)                  \
+    X(LaunchKernelEx, 11060)               \
+    X(MemAddressFree, 10020)               \
+    X(MemAddressReserve, 10020)            \
+    X(MemAlloc, 3020)                      \
+    X(MemCreate, 10020)                    \
+    X(MemFree, 3020)                       \
+    X(MemFreeHost, 2000)                   \
+    X(MemGetAllocationGranularity, 10020)  \
+    X(MemHostAlloc, 2020)                  \
+    X(MemMap, 10020)                       \
+    X(MemRelease, 10020)                   \
+    X(MemSetAccess, 10020)                 \
+    X(MemUnmap, 10020)                     \
+    X(MemcpyAsync, 4000)                   \
+    X(MemsetD16Async, 3020)                \
+    X(MemsetD32Async, 3020)                \
+    X(MemsetD8Async, 3020)                 \
+    X(ModuleGetFunction, 2000)             \
+    X(ModuleLoadDataEx, 2010)              \
+    X(ModuleUnload, 2000)                  \
+    X(StreamBeginCapture, 10010)           \
+    X(StreamCreate, 2000)                  \
+    X(StreamDestroy, 4000)                 \
+    X(StreamEndCapture, 10000)             \
+    X(StreamGetCaptureInfo, 11030)         \
+    X(StreamGetCtx, 9020)                  \
+    X(StreamIsCapturing, 10000)            \
+    X(StreamSynchronize, 2000)             \
+    X(StreamWaitEvent, 3020)               \
+    X(ThreadExchangeStreamCaptureMode, 10010)
+
+#if CUDA_VERSION < 12040
+typedef CUresult (*PFN_cuFuncGetParamInfo_v12040)(CUfunction, size_t, size_t *, size_t *);
+typedef CUresult (*PFN_cuFuncLoad_v12040)(CUfunction);
+#endif
+
+/* Constant once cuda_start_driver has succeeded. */
+extern struct driver {
+    int version;
+#define DECLARE_CALL(name, version) PFN_cu##name##_v##version name;
+    DRIVER_CALLS(DECLARE_CALL)
+#undef DECLARE_CALL
+} cu;
+
+extern const gtree_host *host;
+
+gtree_status cuda_start_driver(void);
+
+/* Whether the context is unusable from now on. */
+bool cuda_is_sticky(CUresult result);
+
+/* Sets the message to "cuda: cannot <action>: <the driver's error>", and returns the matching status. */
+gtree_status cuda_fail(CUresult result, const char *action, ...) __attribute__((format(printf, 2, 3)));
+
+static inline gtree_status cuda_check(CUresult result, const char *action) {
+    return result == CUDA_SUCCESS ? GTREE_OK : cuda_fail(result, "%s", action);
+}
+
+static inline bool worth_repeating(CUresult result) {
+    return result != CUDA_SUCCESS && !cuda_is_sticky(result);
+}
+
+/* For a call whose failure nobody could be told of or undo, such as a release: tries it once more. */
+#define INSIST(call)                                     \
+    __extension__({                                      \
+        const CUresult first_try = (call);               \
+        worth_repeating(first_try) ? (call) : first_try; \
+    })
+
+#define DRIVER_TRY(call)                                         \
+    do {                                                         \
+        const CUresult driver_result = (call);                   \
+        if (driver_result != CUDA_SUCCESS) return driver_result; \
+    } while (0)
+
+static inline CUdeviceptr device_pointer(const void *address) {
+    return (CUdeviceptr)(uintptr_t)address;
+}
+
+#endif

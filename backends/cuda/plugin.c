@@ -1,0 +1,52 @@
+/* The cuda backend: plain C on the driver API, for drivers from CUDA 12.0 on. */
+#include "backend.h"
+
+const gtree_host *host;
+
+static const gtree_backend backend = {
+    GTREE_SIZED(gtree_backend),
+    .name = "cuda",
+    .flags = GTREE_BACKEND_POINTERS,
+    .formats = (const char *const[]){"cubin", "fatbin", "ptx", "native", NULL},
+    .list = cuda_list,
+    .describe = cuda_describe,
+    .open = cuda_open,
+    .close = cuda_close,
+    .allocate = cuda_allocate,
+    .free = cuda_free,
+    .copy = cuda_copy,
+    .load_kernel = cuda_load_kernel,
+    .launch = cuda_submit,
+    .synchronize = cuda_synchronize,
+    .unload_kernel = cuda_unload_kernel,
+    .fill = cuda_submit,
+    .run_native = cuda_submit,
+    .create_stream = cuda_create_stream,
+    .destroy_stream = cuda_destroy_stream,
+    .native_stream = cuda_native_stream,
+    .create_event = cuda_create_event,
+    .destroy_event = cuda_destroy_event,
+    .record_event = cuda_record_event,
+    .wait_event = cuda_wait_event,
+    .query_event = cuda_query_event,
+    .synchronize_event = cuda_synchronize_event,
+    .is_capturing = cuda_is_capturing,
+    .build_graph = cuda_build_graph,
+    .launch_graph = cuda_launch_graph,
+    .destroy_graph = cuda_destroy_graph,
+    .patch_graph = cuda_patch_graph,
+    .allocate_host = cuda_allocate_host,
+    .free_host = cuda_free_host,
+    .reserve = cuda_reserve,
+    .unreserve = cuda_unreserve,
+    .map = cuda_map,
+    .unmap = cuda_unmap,
+    .find_extension = cuda_find_extension,
+};
+
+const gtree_plugin *gtree_plugin_entry(const gtree_host *services) {
+    static const gtree_backend *const backends[] = {&backend, NULL};
+    static const gtree_plugin plugin = {GTREE_PLUGIN_HEAD, .backends = backends};
+    host = services;
+    return &plugin;
+}

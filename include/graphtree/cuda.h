@@ -1,0 +1,46 @@
+/* What the cuda backend offers beyond the common interface. It needs no CUDA header. */
+#ifndef GRAPHTREE_CUDA_H
+#define GRAPHTREE_CUDA_H
+
+#include <graphtree/command.h>
+
+/* For gtree_device_extension. */
+#define GTREE_CUDA_EXTENSION "org.graphtree.cuda"
+#define GTREE_CUDA_EXTENSION_VERSION 1
+
+typedef struct gtree_cuda_properties {
+    size_t struct_size;
+    int32_t device;         /* The CUdevice. */
+    int32_t driver_version; /* Such as 12040 for 12.4. */
+    int32_t compute_major;
+    int32_t compute_minor;
+    int32_t multiprocessors;
+    int32_t warp_size;
+    int32_t max_block_threads;
+    int32_t max_shared_bytes; /* For one block, static and dynamic together. */
+    bool virtual_memory;      /* Whether pools grow in place. */
+} gtree_cuda_properties;
+
+/* Any thread may call these, with the context that gtree_device_extension gave. */
+typedef struct gtree_cuda_extension {
+    size_t struct_size;
+    /* Makes the device's primary context current on this thread. Calls nest. */
+    gtree_status (*enter)(void *context);
+    /* Undoes this thread's latest successful `enter`. */
+    void (*leave)(void *context);
+    /* Fills as much of `properties` as its struct_size covers. */
+    gtree_status (*properties)(void *context, gtree_cuda_properties *properties);
+} gtree_cuda_extension;
+
+/* A launch attribute: the kernel's priority, in graphs too. Lower numbers run first, 0 is the default, and
+ * the driver clamps it to the device's range.
+ *     gtree_cuda_priority urgent = {{GTREE_SIZED(gtree_cuda_priority), .name = GTREE_CUDA_PRIORITY}, -1};
+ *     launch.attributes = &urgent.head; */
+#define GTREE_CUDA_PRIORITY "org.graphtree.cuda.priority"
+
+typedef struct gtree_cuda_priority {
+    gtree_attribute head;
+    int64_t priority; /* Wide, so that the struct has no padding to compare. */
+} gtree_cuda_priority;
+
+#endif
