@@ -1,0 +1,13 @@
+# Only the headers are needed: the plugin opens libOpenCL when it is first used.
+find_path(OPENCL_INCLUDE_DIR CL/cl.h)
+if(NOT OPENCL_INCLUDE_DIR)
+  graphtree_leave_out("the opencl backend" "CL/cl.h was not found (Debian: opencl-c-headers)")
+  return()
+endif()
+file(STRINGS ${OPENCL_INCLUDE_DIR}/CL/cl.h version_3 REGEX "CL_VERSION_3_0" LIMIT_COUNT 1)
+if(NOT version_3)
+  graphtree_leave_out("the opencl backend" "it needs the headers of OpenCL 3.0")
+  return()
+endif()
+graphtree_add_plugin(opencl command_buffer.c device.c driver.c graph.c kernel.c memory.c plugin.c stream.c)
+target_include_directories(graphtree_opencl_plugin SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
