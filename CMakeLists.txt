@@ -12,6 +12,7 @@ include(cmake/Dependencies.cmake)
 
 add_subdirectory(core)
 add_subdirectory(backends/cuda)
+add_subdirectory(plugins/nn)
 add_subdirectory(plugins/opencl)
 if(GRAPHTREE_PROGRAMS)
   add_subdirectory(tools)
