@@ -9,6 +9,7 @@ set(GRAPHTREE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as addres
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Kernels.cmake)
 
 add_subdirectory(core)
 add_subdirectory(backends/cuda)

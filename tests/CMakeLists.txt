@@ -10,9 +10,14 @@ target_link_libraries(cmocka INTERFACE ${CMOCKA_LIBRARY} Threads::Threads ${CMAK
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 # Each folder with a CMakeLists.txt is a group of tests. The drivers come first: the rest run on them.
-file(GLOB drivers CONFIGURE_DEPENDS drivers/*/CMakeLists.txt)
-file(GLOB groups CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(list IN LISTS drivers groups)
-  get_filename_component(folder ${list} DIRECTORY)
-  add_subdirectory(${folder})
-endforeach()
+function(add_groups pattern)
+  file(GLOB lists CONFIGURE_DEPENDS ${pattern}/CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    get_filename_component(folder ${list} DIRECTORY)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+add_groups(drivers/*)
+include(Backends.cmake)
+add_groups(*)

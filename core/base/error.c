@@ -35,7 +35,8 @@ gtree_status gtree_fail(gtree_status status, const char *format, ...) {
     char text[MESSAGE_SIZE]; /* An argument may point into `message`. */
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format ? format : "", arguments);
+    text[0] = '\0';
+    if (format) vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     memcpy(message, text, strlen(text) + 1);
     return status;
@@ -48,6 +49,16 @@ gtree_status error_context(gtree_status status, const char *format, ...) {
     vsnprintf(context, sizeof context, format, arguments);
     va_end(arguments);
     return gtree_fail(status, "%s: %s", context, message);
+}
+
+saved_error error_save(void) {
+    saved_error saved;
+    memcpy(saved.text, message, sizeof message);
+    return saved;
+}
+
+void error_restore(const saved_error *saved) {
+    memcpy(message, saved->text, sizeof message);
 }
 
 static gtree_status declared_size(const void *theirs, const char *type, size_t *size) {

@@ -26,9 +26,28 @@ enum { MESSAGE_SIZE = 768 };
 gtree_status error_context(gtree_status status, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Keeps a failure's message across clean-up that may fail too. */
+typedef struct saved_error {
+    char text[MESSAGE_SIZE];
+} saved_error;
+saved_error error_save(void);
+void error_restore(const saved_error *saved);
+
 /* Copies a caller's sized struct into ours: missing fields become zero and unknown ones are ignored. */
 gtree_status sized_read(void *ours, size_t our_size, const void *theirs, const char *type);
 #define SIZED_READ(type, ours, theirs) sized_read(&(ours), sizeof(type), (theirs), #type)
+
+/* The same for a hot path: points `pointer` at the copy `room` only if the sizes differ. */
+#define SIZED_BORROW(type, pointer, room)           \
+    (LIKELY((pointer)->struct_size == sizeof(type)) \
+         ? GTREE_OK                                 \
+         : sized_borrow((const void **)&(pointer), &(room), sizeof(type), #type))
+static inline gtree_status sized_borrow(const void **pointer, void *room, size_t size, const char *type) {
+    const void *theirs;
+    __builtin_memcpy(&theirs, pointer, sizeof theirs);
+    __builtin_memcpy(pointer, &room, sizeof room);
+    return sized_read(room, size, theirs, type);
+}
 
 /* Fills as much of a caller's sized struct as it has room for. */
 gtree_status sized_write(void *theirs, const void *ours, size_t our_size, const char *type);

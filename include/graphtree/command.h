@@ -106,7 +106,7 @@ typedef struct gtree_launch_desc {
 
 GTREE_API gtree_status gtree_launch(gtree_stream *stream, const gtree_launch_desc *desc);
 
-/* Copies between tensors of one dtype and shape that do not overlap. Both this and a fill take one command
+/* Copies between tensors of one dtype and shape, which may overlap. Both this and a fill take one command
  * for each contiguous run, up to 65,536; a kernel is the better way to move many short runs. */
 GTREE_API gtree_status gtree_copy(gtree_stream *stream, gtree_tensor *to, gtree_tensor *from);
 GTREE_API gtree_status gtree_fill(gtree_stream *stream, gtree_tensor *tensor, gtree_scalar value);

@@ -49,7 +49,7 @@ typedef struct gtree_dry_run_report {
 /* Traces and plans a call as `device` would run it, and opens no device. `stream` is on the meta device, and
  * so are the outputs. Inputs and captured tensors may be anywhere, and are neither read, written nor donated.
  * `aliases` is NULL, or has room for each output. */
-GTREE_API gtree_status gtree_dry_run(gtree_stream *stream, const char *device, const gtree_call_desc *call,
+GTREE_API gtree_status gtree_dry_run(gtree_stream *stream, const char *device, const gtree_call_desc *desc,
                                      gtree_alias *aliases, gtree_dry_run_report *report);
 
 #endif

@@ -74,8 +74,8 @@ GTREE_API gtree_status gtree_device_when_open(gtree_device *device,
                                               void *user);
 
 /* Opens the device and finds a backend's extension, such as "org.graphtree.cuda", at `version` or later.
- * The table's functions take `*context` first. Fails with GTREE_NOT_FOUND if there is none. */
+ * Those in the table `*functions` take `*context` first. Fails with GTREE_NOT_FOUND if there is none. */
 GTREE_API gtree_status gtree_device_extension(gtree_device *device, const char *name, uint32_t version,
-                                              const void **table, void **context);
+                                              const void **functions, void **context);
 
 #endif

@@ -64,7 +64,7 @@ typedef struct gtree_node_info {
 /* Visits every node, parents first. `visit` must not use the stream, and the strings are lent for the visit.
  */
 GTREE_API gtree_status gtree_stream_walk(gtree_stream *stream,
-                                         void (*visit)(void *user, const gtree_node_info *node), void *user);
+                                         void (*visit)(void *user, const gtree_node_info *info), void *user);
 
 /* Writes the tree as Graphviz DOT, a piece at a time. */
 GTREE_API gtree_status gtree_stream_write_dot(gtree_stream *stream,

@@ -1,0 +1,66 @@
+/* A device: its name, its backend once it is open, and whether it is lost. */
+#ifndef GTREE_DEVICE_DEVICE_H
+#define GTREE_DEVICE_DEVICE_H
+
+#include "base/table.h"
+#include "device/runtime.h"
+
+typedef struct queued_call {
+    gtree_status (*call)(void *user, gtree_device *device);
+    void *user;
+} queued_call;
+
+struct gtree_device {
+    atomic_bool lost;
+    bool is_meta;
+    bool has_handle; /* The backend has opened it, though queued calls may remain. */
+    void *handle;
+    gtree_backend backend;
+    gtree_runtime *runtime;
+    char name[BACKEND_NAME_SIZE + 16];
+    char backend_name[BACKEND_NAME_SIZE];
+    uint32_t index;
+    uint64_t memory_bytes;
+    once opened;
+    ARRAY(queued_call) queued; /* Under the process lock, as is `next_open`. */
+    size_t calls_done;
+    gtree_device *next_open;
+
+    /* Guards the lists here, and every step by which a storage becomes shared, pinned or moved. */
+    pthread_mutex_t lock;
+    ARRAY(struct queue *) queues;
+    table cached_kernels;          /* By the address of their description. */
+    ARRAY(gtree_kernel *) kernels; /* The same, in order of loading. */
+    atomic_uint deferring_streams; /* Those that have deferred work now. */
+    char loss[MESSAGE_SIZE];
+};
+
+/* Loads the driver, once for each backend; and opens the device, once for each device. */
+gtree_status backend_lazy_init(backend_entry *backend);
+gtree_status device_lazy_init(gtree_device *device);
+
+void device_destroy(gtree_device *device);
+
+gtree_status device_failed(gtree_device *device, gtree_status status);
+gtree_status device_report_loss(const gtree_device *device);
+
+/* Passes on a slot's status, adding the device's name to a failure and remembering a loss. */
+static inline gtree_status device_check(gtree_device *device, gtree_status status) {
+    return LIKELY(status == GTREE_OK) ? GTREE_OK : device_failed(device, status);
+}
+
+/* Calls a slot that takes the device first and returns a status, unless the device is lost. */
+#define DEVICE_CALL(device, slot, ...) \
+    (UNLIKELY((device)->lost)          \
+         ? device_report_loss(device)  \
+         : device_check((device), (device)->backend.slot((device)->handle, __VA_ARGS__)))
+
+static inline bool device_has_pointers(const gtree_device *device) {
+    return device->backend.flags & GTREE_BACKEND_POINTERS;
+}
+
+static inline bool device_is_synchronous(const gtree_device *device) {
+    return device->backend.flags & GTREE_BACKEND_SYNCHRONOUS;
+}
+
+#endif

@@ -1,0 +1,68 @@
+/* Nothing is loaded or opened before its first use, and a failed start can be tried again. */
+#include "device/device.h"
+#include "device/loader.h"
+
+gtree_status backend_lazy_init(backend_entry *backend) {
+    GTREE_TRY(process_start_backend(backend->source, &backend->slots));
+    if (!once_begin(&backend->started)) return GTREE_OK;
+    uint32_t count = 0;
+    gtree_status status = backend->slots.list(&count);
+    if (status == GTREE_OK && !count) status = FAIL(GTREE_UNAVAILABLE, "the driver has no devices");
+    process_lock();
+    backend->device_count = count;
+    once_finish(&backend->started, status == GTREE_OK);
+    process_unlock();
+    return status;
+}
+
+static gtree_status open_handle(gtree_device *device) {
+    backend_entry *backend;
+    GTREE_TRY(loader_find_backend(device->runtime, device->backend_name, &backend));
+    GTREE_TRY(backend_lazy_init(backend));
+    if (device->index >= backend->device_count)
+        return FAIL(GTREE_NOT_FOUND, "there is no such device; the last one is %s:%u", device->backend_name,
+                    backend->device_count - 1);
+    gtree_device_info info = {GTREE_SIZED(gtree_device_info)};
+    GTREE_TRY(backend->slots.describe(device->index, &info));
+    GTREE_TRY(
+        backend->slots.open(device->index, device->runtime->verify ? GTREE_OPEN_VERIFY : 0, &device->handle));
+    device->memory_bytes = info.memory_bytes;
+    device->backend = backend->slots;
+    device->has_handle = true;
+    process_add_device(device);
+    return GTREE_OK;
+}
+
+gtree_status device_lazy_init(gtree_device *device) {
+    if (!once_begin(&device->opened)) return GTREE_OK;
+    gtree_status status = device->has_handle ? GTREE_OK : open_handle(device);
+    /* The queue is found empty and the flag is set under one hold of the lock, so no call is missed. */
+    process_lock();
+    while (status == GTREE_OK && device->calls_done < device->queued.count) {
+        const queued_call next = device->queued.items[device->calls_done];
+        process_unlock();
+        status = next.call(next.user, device);
+        process_lock();
+        device->calls_done += status == GTREE_OK;
+    }
+    once_finish(&device->opened, status == GTREE_OK);
+    process_unlock();
+    return status == GTREE_OK ? status : error_context(status, "cannot open %s", device->name);
+}
+
+gtree_status gtree_device_open(gtree_device *device) {
+    REQUIRE(device);
+    GTREE_TRY(device_lazy_init(device));
+    return device->lost ? device_report_loss(device) : GTREE_OK;
+}
+
+gtree_status gtree_device_when_open(gtree_device *device,
+                                    gtree_status (*call)(void *user, gtree_device *device), void *user) {
+    REQUIRE(device);
+    REQUIRE(call);
+    process_lock();
+    const bool is_open = device->opened.done;
+    const gtree_status status = is_open ? GTREE_OK : ARRAY_PUSH(device->queued, (queued_call){call, user});
+    process_unlock();
+    return is_open ? call(user, device) : status;
+}

@@ -1,0 +1,54 @@
+/* The runtime: settings, and the registry of backends, devices and ops. */
+#ifndef GTREE_DEVICE_RUNTIME_H
+#define GTREE_DEVICE_RUNTIME_H
+
+#include "base/array.h"
+#include "device/process.h"
+
+#include <graphtree/plugin.h>
+
+enum { BACKEND_NAME_SIZE = 32 };
+
+typedef struct backend_entry {
+    gtree_backend slots;         /* At this release's size. */
+    const gtree_backend *source; /* Identifies the backend across runtimes. */
+    char *plugin;                /* NULL if built in. */
+    once started;                /* The driver is loaded and `device_count` is set. */
+    uint32_t device_count;
+} backend_entry;
+
+typedef struct plugin_file {
+    char *path;
+    char *problem; /* NULL once loaded. */
+} plugin_file;
+
+/* The arrays change under the process lock. What they point to never moves. */
+struct gtree_runtime {
+    atomic_size_t references;
+    gtree_runtime_desc hooks;
+    const gtree_host *services;
+    bool replay;
+    bool verify;
+    int print_level;
+    atomic_uint_fast64_t released_functions;
+    ARRAY(char *) folders;
+    ARRAY(plugin_file) files;
+    ARRAY(const gtree_plugin *) plugins;
+    ARRAY(backend_entry *) backends;
+    ARRAY(gtree_op_desc *) ops;
+    ARRAY(gtree_op_implementation *) implementations;
+    ARRAY(gtree_device *) devices;
+};
+
+gtree_status runtime_create(const gtree_runtime_desc *desc, const gtree_host *services,
+                            gtree_runtime **runtime);
+void runtime_retain(gtree_runtime *runtime);
+
+void runtime_log(const gtree_runtime *runtime, gtree_log_level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Writes " (at PLACE)" if the host describes its callers, and otherwise nothing. */
+enum { CALLER_SIZE = 192 };
+void runtime_describe_caller(const gtree_runtime *runtime, char text[CALLER_SIZE]);
+
+#endif

@@ -1,0 +1,84 @@
+/* What a host tells a stream between its calls: flush, wait, step, trim, freeze, and events. */
+#include "tensor/cache.h"
+#include "tree/tree.h"
+
+gtree_status gtree_stream_flush(gtree_stream *stream) {
+    REQUIRE(stream);
+    return stream_flush(stream);
+}
+
+gtree_status gtree_stream_synchronize(gtree_stream *stream) {
+    REQUIRE(stream);
+    GTREE_TRY(stream_flush(stream));
+    tree_purge(stream, false);
+    GTREE_TRY(stream_settle(stream));
+    /* Finishing a tape may have released the host's memory, which is given back in turn. */
+    handles_collect(stream);
+    return stream->retirees.count ? stream_settle(stream) : GTREE_OK;
+}
+
+gtree_status gtree_stream_step(gtree_stream *stream) {
+    REQUIRE(stream);
+    if (stream->locked_depth)
+        return FAIL(GTREE_INVALID_STATE, "gtree_stream_step is refused inside a body or an op");
+    GTREE_TRY(stream->sink->flush(stream));
+    stream->step++;
+    stream->tree->cursor = &stream->tree->root;
+    tree_purge(stream, false);
+    stream_poll(stream);
+    return GTREE_OK;
+}
+
+gtree_status gtree_stream_native(gtree_stream *stream, void **native) {
+    REQUIRE(stream);
+    REQUIRE(native);
+    GTREE_TRY(stream_flush(stream));
+    const gtree_device *device = stream->device;
+    if (device->lost) return device_report_loss(device);
+    stream->queue.host_visible = true;
+    *native = device->backend.native_stream
+                  ? device->backend.native_stream(device->handle, stream->queue.handle)
+                  : NULL;
+    return GTREE_OK;
+}
+
+gtree_status gtree_stream_trim(gtree_stream *stream) {
+    GTREE_TRY(gtree_stream_synchronize(stream));
+    GTREE_TRY(tree_shrink_pool(stream));
+    GTREE_TRY(stream_settle(stream));
+    cache_release(stream);
+    stream->cache.peak_bytes = stream->cache.used_bytes;
+    handles_trim(stream);
+    return GTREE_OK;
+}
+
+gtree_status gtree_stream_freeze(gtree_stream *stream, bool frozen) {
+    REQUIRE(stream);
+    stream->tree->is_frozen = frozen;
+    return GTREE_OK;
+}
+
+static gtree_status flush_for(gtree_stream *stream, const gtree_event *event) {
+    if (event->device != stream->device)
+        return FAIL(GTREE_INVALID_ARGUMENT, "the event is on %s, but the stream is on %s",
+                    event->device->name, stream->device->name);
+    return stream_flush(stream);
+}
+
+gtree_status gtree_stream_record(gtree_stream *stream, gtree_event *event) {
+    REQUIRE(stream);
+    REQUIRE(event);
+    GTREE_TRY(flush_for(stream, event));
+    if (!stream->device->backend.record_event) return queue_synchronize(&stream->queue);
+    GTREE_TRY(DEVICE_CALL(stream->device, record_event, stream->queue.handle, event->handle));
+    event->recorded = true;
+    return GTREE_OK;
+}
+
+gtree_status gtree_stream_wait(gtree_stream *stream, gtree_event *event) {
+    REQUIRE(stream);
+    REQUIRE(event);
+    GTREE_TRY(flush_for(stream, event));
+    return event->recorded ? DEVICE_CALL(stream->device, wait_event, stream->queue.handle, event->handle)
+                           : GTREE_OK;
+}

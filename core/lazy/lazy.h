@@ -1,0 +1,115 @@
+/* Lazy streams: calls follow a trie of the sequences seen, and a flush hands the path to the tree as one
+ * tape.
+ *
+ * Each trie node keeps a fragment, which is the tape of its one call with the operands as inputs. A hit only
+ * notes which tensors flow where. Fragments are joined when a path is flushed for the first time. */
+#ifndef GTREE_LAZY_LAZY_H
+#define GTREE_LAZY_LAZY_H
+
+#include "tree/tree.h"
+
+/* An operand is two words: which value it is a view of, and then its offset in a result or its alignment as
+ * an input. */
+enum { OPERAND_WORDS = 2, IS_RESULT = 1 };
+
+typedef struct trie_node {
+    struct trie_node *child; /* The latest hit comes first. */
+    struct trie_node *sibling;
+    struct trie_node *parent;
+    const void *identity;
+    tape *fragment;
+    uint32_t word_count, scalar_count;
+    uint64_t parameters; /* A bit for each scalar that has become one. */
+    uint64_t used;       /* The flush in which it was last passed. */
+    uint64_t born;
+    uint64_t id;
+    uint32_t changes; /* How often its scalars have been seen to differ. */
+    bool is_doomed;
+    gtree_scalar *scalars;
+    uint64_t words[];
+} trie_node;
+
+/* One deferred call. */
+typedef struct step {
+    const void *identity; /* The op, or the kind of command. */
+    const char *name;
+    gtree_tensor *const *operands;
+    uint32_t operand_count;
+    uint32_t word_count; /* In lazy->words: the operands', and then whatever else must be equal. */
+    const gtree_scalar *scalars;
+    uint32_t scalar_count;
+    uint32_t output_count;
+    uint64_t eligible; /* The scalars that may become parameters. */
+    bool (*same_scalars)(const gtree_scalar *a, const gtree_scalar *b, size_t count);
+    /* Issues the call again, into a trace. */
+    gtree_status (*issue)(gtree_stream *stream, struct step *self, gtree_tensor *const *operands,
+                          const gtree_scalar *scalars, gtree_tensor **outputs);
+    const void *what, *how;
+    bool was_issued;
+} step;
+
+typedef struct lazy {
+    trie_node *cursor;
+    uint32_t depth, max_depth;
+    uint64_t clock;
+    ARRAY(uint64_t) words;
+    /* The deferred work's values. Each holds a reference. */
+    ARRAY(gtree_tensor *) inputs;
+    ARRAY(storage *) results;
+    ARRAY(gtree_scalar) parameters;
+    table more_inputs; /* Those that their storage's own index does not lead to. */
+    bool touches_host_memory;
+    bool has_failed, is_flushing;
+    char novelty[MESSAGE_SIZE / 2];
+
+    trie_node *root;
+    /* While a new path grows: the node of an older one that differs from the cursor in scalars at most. */
+    const trie_node *shadow;
+    ARRAY(trie_node *) nodes; /* Oldest first. */
+    uint64_t last_id;
+
+    /* Room for one command's parts, and for one flush's. */
+    ARRAY(gtree_tensor *) operands;
+    ARRAY(gtree_scalar) scalars;
+    ARRAY(uint32_t) held;
+    ARRAY(storage *) held_results;
+} lazy;
+
+extern const sink lazy_sink;
+
+/* trie.c */
+gtree_status lazy_create(gtree_stream *stream);
+void lazy_free(gtree_stream *stream);
+/* Looks beyond the cursor's first child, and makes a node if none is equal. `*needs_flush` asks for a flush
+ * and another try. */
+gtree_status trie_advance(gtree_stream *stream, step *next, trie_node **found, bool *needs_flush);
+
+static inline bool trie_same_structure(const trie_node *candidate, const step *next, const uint64_t *words) {
+    if (candidate->identity != next->identity || candidate->word_count != next->word_count ||
+        candidate->fragment->input_count != next->operand_count)
+        return false;
+    for (uint32_t i = 0; i < next->word_count; i++)
+        if (candidate->words[i] != words[i]) return false;
+    for (uint32_t i = 0; i < next->operand_count; i++)
+        if (!layout_equal(&candidate->fragment->inputs[i].layout, &next->operands[i]->layout)) return false;
+    return true;
+}
+
+/* Scalars whose bit is in `ignored` need only be of the same kind. */
+bool trie_same_scalars(const trie_node *candidate, const step *next, uint64_t ignored);
+
+/* flush.c */
+gtree_status lazy_flush(gtree_stream *stream);
+/* Forgets the deferred work. Results that have no memory by now never will. */
+void lazy_forget(gtree_stream *stream);
+/* Lets go of the inputs after the first `count`, which no deferred call uses. */
+void lazy_truncate_inputs(gtree_stream *stream, size_t count);
+
+/* join.c: the finished tape of the path to the cursor, with the held results as its results. */
+gtree_status lazy_join(gtree_stream *stream, tape **joined);
+
+static inline uint64_t lazy_input_key(const gtree_tensor *tensor) {
+    return hash_word((uintptr_t)tensor->storage, tensor->offset);
+}
+
+#endif

@@ -1,0 +1,62 @@
+/* The sink that runs each command at once. */
+#include "op/op.h"
+#include "op/request.h"
+#include "tensor/cache.h"
+#include "tensor/sharing.h"
+
+static inline gtree_status run(gtree_stream *stream, const request *self) {
+    if (UNLIKELY(self->parameter_count))
+        return FAIL(GTREE_INVALID_ARGUMENT, "%s: a parameter was kept and used outside its body", self->name);
+    for (size_t i = 0; i < self->argument_count; i++) {
+        const gtree_argument *argument = &self->arguments[i];
+        if (!argument_is_tensor(argument)) continue;
+        const gtree_status status =
+            stream_use(stream, argument_tensor(argument)->storage, (gtree_access)argument->detail);
+        if (UNLIKELY(status != GTREE_OK)) return error_context(status, "%s: argument %zu", self->name, i);
+    }
+    GTREE_TRY(ARRAY_RESERVE(stream->scratch, bound_size(self) / sizeof(max_align_t) + 1));
+    GTREE_TRY(bound_run(stream, bound_build(stream->device, self, stream->scratch.items, NULL)));
+    for (const gtree_argument *argument = self->arguments, *end = argument + self->argument_count;
+         argument != end; argument++)
+        if ((argument->detail & GTREE_WRITE) && argument_is_tensor(argument))
+            storage_count_writes(argument_tensor(argument)->storage, 1);
+    return GTREE_OK;
+}
+
+typedef struct kept_block {
+    void (*destroy)(void *block);
+    max_align_t bytes[];
+} kept_block;
+
+static void destroy_block(gtree_stream *stream, void *object) {
+    (void)stream;
+    kept_block *kept = object;
+    kept->destroy(kept->bytes);
+    host_free(kept);
+}
+
+/* The device may need what the block owns, so a copy of it waits for the work to finish. */
+SLOW_PATH static gtree_status run_and_keep_block(gtree_stream *stream, const request *self) {
+    kept_block *kept = host_allocate(1, sizeof *kept + self->native->block_size);
+    if (!kept) {
+        request_discard(self);
+        return GTREE_OUT_OF_MEMORY;
+    }
+    kept->destroy = self->native->destroy;
+    if (self->native->block_size) memcpy(kept->bytes, self->native->block, self->native->block_size);
+    const gtree_status status = run(stream, self);
+    stream_retire(stream, destroy_block, kept);
+    return status;
+}
+
+static gtree_status submit(gtree_stream *stream, const request *self) {
+    return UNLIKELY(self->native && self->native->destroy) ? run_and_keep_block(stream, self)
+                                                           : run(stream, self);
+}
+
+static gtree_status flush(gtree_stream *stream) {
+    (void)stream;
+    return GTREE_OK;
+}
+
+const sink eager_sink = {cache_create, submit, op_expand, flush};

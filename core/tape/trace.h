@@ -1,0 +1,36 @@
+/* The sink that writes a tape. */
+#ifndef GTREE_TAPE_TRACE_H
+#define GTREE_TAPE_TRACE_H
+
+#include "tape/tape.h"
+
+typedef struct trace {
+    /* Set by the caller. */
+    gtree_tensor *const *inputs;
+    size_t input_count;
+    const gtree_scalar *parameters;
+    size_t parameter_count;
+    const char *why_not_run; /* NULL if the work so far may run when a value is needed. */
+
+    tape *tape;
+    ARRAY(storage *) locals; /* Each holds a reference. */
+    table outsides;
+    const sink *outer_sink;
+    /* A value was needed: the tape so far has run, and the stream now defers the rest. */
+    bool has_run;
+    /* It met a tensor that this stream has deferred, and failed. It would succeed after a flush. */
+    bool needs_flush;
+} trace;
+
+gtree_status trace_begin(gtree_stream *stream, trace *self);
+
+/* A view of an input, by which the trace tells it from the same tensor captured. */
+gtree_status trace_proxy(gtree_stream *stream, size_t index, gtree_tensor **proxy);
+
+/* Writes the alias table. */
+gtree_status trace_set_outputs(gtree_stream *stream, trace *self, gtree_tensor *const *outputs, size_t count);
+
+/* Restores the sink. The tape is the caller's, whether or not the trace went well. */
+void trace_end(gtree_stream *stream, trace *self);
+
+#endif

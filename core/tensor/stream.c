@@ -1,0 +1,106 @@
+/* A stream's lifetime, and the clean-up that must wait for the device. */
+#include "tensor/stream.h"
+
+#include "tensor/handles.h"
+
+/* Past this many, the host is so far ahead of the device that waiting costs nothing. */
+enum { MOST_RETIREES = 1024 };
+
+void stream_retain(gtree_stream *stream) {
+    atomic_fetch_add_explicit(&stream->references, 1, memory_order_relaxed);
+}
+
+void stream_release(gtree_stream *stream) {
+    if (atomic_fetch_sub_explicit(&stream->references, 1, memory_order_acq_rel) != 1) return;
+    gtree_runtime *runtime = stream->device->runtime;
+    host_free(stream);
+    gtree_runtime_release(runtime);
+}
+
+gtree_status stream_flush(gtree_stream *stream) {
+    if (stream->op_depth)
+        return FAIL(GTREE_INVALID_STATE, "an op may not read a value, take an address or synchronize");
+    return stream->sink->flush(stream);
+}
+
+/* `finish` may retire more, which waits its turn. */
+static void finish_oldest(gtree_stream *stream, size_t count) {
+    if (!count || stream->is_retiring) return;
+    stream->is_retiring = true;
+    for (size_t i = 0; i < count; i++) {
+        const retiree oldest = stream->retirees.items[i];
+        stream->device->backend.destroy_event(stream->device->handle, oldest.event);
+        oldest.finish(stream, oldest.object);
+    }
+    stream->retirees.count -= count;
+    memmove(stream->retirees.items, stream->retirees.items + count, stream->retirees.count * sizeof(retiree));
+    stream->is_retiring = false;
+}
+
+void stream_finish_retirees(gtree_stream *stream) {
+    finish_oldest(stream, stream->retirees.count);
+}
+
+void stream_poll(gtree_stream *stream) {
+    if (!stream->retirees.count || stream->is_retiring || queue_is_captured(&stream->queue)) return;
+    size_t count = 0;
+    for (bool done = false; count < stream->retirees.count; count++)
+        if (DEVICE_CALL(stream->device, query_event, stream->retirees.items[count].event, &done) !=
+                GTREE_OK ||
+            !done)
+            break;
+    finish_oldest(stream, count);
+}
+
+gtree_status stream_settle(gtree_stream *stream) {
+    handles_collect(stream);
+    const gtree_status status = queue_synchronize(&stream->queue);
+    if (status == GTREE_OK) stream_finish_retirees(stream);
+    return status;
+}
+
+static gtree_status enlist(gtree_stream *stream, retiree entry) {
+    gtree_device *device = stream->device;
+    GTREE_TRY(ARRAY_RESERVE(stream->retirees, stream->retirees.count + 1));
+    GTREE_TRY(DEVICE_CALL(device, create_event, &entry.event));
+    const gtree_status status = DEVICE_CALL(device, record_event, stream->queue.handle, entry.event);
+    if (status == GTREE_OK)
+        stream->retirees.items[stream->retirees.count++] = entry;
+    else
+        device->backend.destroy_event(device->handle, entry.event);
+    return status;
+}
+
+void stream_retire(gtree_stream *stream, void (*finish)(gtree_stream *stream, void *object), void *object) {
+    const gtree_device *device = stream->device;
+    if (stream->queue.is_open && !device_is_synchronous(device)) {
+        const saved_error saved = error_save();
+        stream_poll(stream);
+        const bool later = device->backend.create_event && stream->retirees.count < MOST_RETIREES &&
+                           enlist(stream, (retiree){NULL, finish, object}) == GTREE_OK;
+        if (!later && queue_synchronize(&stream->queue) == GTREE_OK) stream_finish_retirees(stream);
+        error_restore(&saved);
+        if (later) return;
+    }
+    finish(stream, object);
+}
+
+gtree_device *gtree_stream_device(const gtree_stream *stream) {
+    return stream ? stream->device : NULL;
+}
+
+gtree_status gtree_stream_attach(gtree_stream *stream, const void *key, void *value,
+                                 void (*destroy)(void *value)) {
+    REQUIRE(stream);
+    REQUIRE(key);
+    REQUIRE(value);
+    if (gtree_stream_attachment(stream, key))
+        return FAIL(GTREE_INVALID_ARGUMENT, "gtree_stream_attach: key is attached already");
+    return ARRAY_PUSH(stream->attachments, (attachment){key, value, destroy});
+}
+
+void *gtree_stream_attachment(const gtree_stream *stream, const void *key) {
+    for (size_t i = 0; stream && i < stream->attachments.count; i++)
+        if (stream->attachments.items[i].key == key) return stream->attachments.items[i].value;
+    return NULL;
+}

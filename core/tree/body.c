@@ -1,0 +1,162 @@
+#include "tree/body.h"
+
+#include "op/scalar.h"
+#include "tensor/handles.h"
+#include "tensor/scope.h"
+
+static gtree_status check_count(const char *name, const char *what, size_t given, uint32_t wanted,
+                                const void *array) {
+    if (given != wanted)
+        return FAIL(GTREE_INVALID_ARGUMENT, "%s: %s_count is %zu, not %u", name, what, given, wanted);
+    return given && !array ? FAIL(GTREE_INVALID_ARGUMENT, "%s: %ss is NULL", name, what) : GTREE_OK;
+}
+
+gtree_status body_check_call(const gtree_stream *stream, const gtree_call_desc *desc) {
+    if (!desc->function) return FAIL(GTREE_INVALID_ARGUMENT, "the call's function is NULL");
+    const gtree_function_desc *function = &desc->function->desc;
+    if (desc->function->runtime != stream->device->runtime)
+        return FAIL(GTREE_INVALID_ARGUMENT, "%s: the function and the stream belong to different runtimes",
+                    function->name);
+    GTREE_TRY(check_count(function->name, "input", desc->input_count, function->inputs, desc->inputs));
+    GTREE_TRY(check_count(function->name, "output", desc->output_count, function->outputs, desc->outputs));
+    GTREE_TRY(check_count(function->name, "parameter", desc->parameter_count, function->parameters,
+                          desc->parameters));
+    for (size_t i = 0; i < desc->input_count; i++)
+        if (!desc->inputs[i]) return FAIL(GTREE_INVALID_ARGUMENT, "%s: input %zu is NULL", function->name, i);
+    for (size_t i = 0; !stream->frame && !stream->op_depth && i < desc->parameter_count; i++)
+        if (desc->parameters[i].parameter)
+            return FAIL(GTREE_INVALID_ARGUMENT, "%s: parameter %zu was kept and used outside its body",
+                        function->name, i);
+    for (const frame *each = stream->frame; each; each = each->outer)
+        if (each->function == desc->function)
+            return FAIL(GTREE_INVALID_STATE, "%s: the function calls itself", function->name);
+    return GTREE_OK;
+}
+
+static void drop_all(gtree_tensor **tensors, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (tensors[i]) tensor_drop(tensors[i]);
+        tensors[i] = NULL;
+    }
+}
+
+/* Turns each lent output into a reference of its own. In a trace it stays the very tensor, for the alias
+ * table. */
+static gtree_status take_outputs(gtree_stream *stream, gtree_tensor *const *lent, gtree_tensor **outputs,
+                                 size_t count, uint32_t outer_depth) {
+    for (size_t i = 0; i < count; i++) {
+        gtree_tensor *each = outputs[i] = lent[i];
+        if (!each) continue;
+        if (each->home == stream && each->scope_depth > outer_depth && !each->scope_retains) {
+            scope_remove(each);
+        } else if (view_create(stream, each, &each->layout, 0, &outputs[i]) != GTREE_OK) {
+            drop_all(outputs, i);
+            return GTREE_OUT_OF_MEMORY;
+        }
+    }
+    return GTREE_OK;
+}
+
+/* The body gets views of its inputs that belong to its scope, so it may donate or release them. */
+static gtree_status enter_body(gtree_stream *stream, const gtree_call_desc *desc, bool is_traced,
+                               gtree_tensor **handles) {
+    for (size_t i = 0; i < desc->input_count; i++) {
+        GTREE_TRY(is_traced ? trace_proxy(stream, i, &handles[i])
+                            : view_create(stream, desc->inputs[i], &desc->inputs[i]->layout, 0, &handles[i]));
+        scope_add(stream, handles[i]);
+    }
+    const gtree_function_desc *function = &desc->function->desc;
+    gtree_fail(GTREE_OK, "the body failed");
+    return function->body(stream, handles, handles + desc->input_count, function->user);
+}
+
+static gtree_status run_in_frame(gtree_stream *stream, const gtree_call_desc *desc,
+                                 const gtree_scalar *placeholders, gtree_tensor **outputs) {
+    gtree_tensor **handles;
+    TRY_ALLOCATE(handles, desc->input_count + desc->output_count);
+    frame inner = {stream->frame, desc->function, desc->key, placeholders ? placeholders : desc->parameters,
+                   desc->parameters};
+    scope_mark mark;
+    gtree_status status = scope_enter(stream, &mark);
+    if (status == GTREE_OK) {
+        stream->frame = &inner;
+        status = enter_body(stream, desc, placeholders != NULL, handles);
+        stream->frame = inner.outer;
+        if (status == GTREE_OK)
+            status =
+                take_outputs(stream, handles + desc->input_count, outputs, desc->output_count, mark.depth);
+        scope_leave(stream, mark);
+    }
+    host_free(handles);
+    return status;
+}
+
+gtree_status body_run(gtree_stream *stream, const gtree_call_desc *desc, gtree_tensor **outputs) {
+    return run_in_frame(stream, desc, NULL, outputs);
+}
+
+/* Submits the last piece of a body that read a value. What a failed body had issued runs too, as it would
+ * have eagerly. */
+static gtree_status finish_deferred(gtree_stream *stream, const gtree_call_desc *desc, gtree_status status,
+                                    gtree_tensor **outputs) {
+    const saved_error saved = error_save();
+    frame inner = {stream->frame, desc->function};
+    stream->frame = &inner;
+    gtree_status flushed = stream->deferring_sink->flush(stream);
+    if (flushed != GTREE_OK && stream->has_deferred) flushed = stream->deferring_sink->flush(stream);
+    stream->frame = inner.outer;
+    if (status != GTREE_OK) error_restore(&saved);
+    if (status == GTREE_OK && flushed != GTREE_OK) drop_all(outputs, desc->output_count);
+    return status != GTREE_OK ? status : flushed;
+}
+
+gtree_status body_run_deferred(gtree_stream *stream, const gtree_call_desc *desc, gtree_tensor **outputs) {
+    const sink *outer = stream->sink;
+    stream->sink = stream->deferring_sink;
+    const gtree_status status = finish_deferred(stream, desc, body_run(stream, desc, outputs), outputs);
+    stream->sink = outer;
+    return status;
+}
+
+gtree_status body_trace(gtree_stream *stream, const gtree_call_desc *desc, trace *self,
+                        gtree_tensor **outputs) {
+    self->inputs = desc->inputs;
+    self->input_count = desc->input_count;
+    self->parameters = desc->parameters;
+    self->parameter_count = desc->parameter_count;
+    gtree_scalar *placeholders;
+    TRY_ALLOCATE(placeholders, desc->parameter_count);
+    for (uint32_t i = 0; i < desc->parameter_count; i++)
+        placeholders[i] = scalar_placeholder(desc->parameters[i].kind, i);
+    gtree_status status = trace_begin(stream, self);
+    if (status == GTREE_OK) {
+        status = run_in_frame(stream, desc, placeholders, outputs);
+        if (self->has_run) {
+            status = finish_deferred(stream, desc, status, outputs);
+        } else if (status == GTREE_OK) {
+            status = trace_set_outputs(stream, self, outputs, desc->output_count);
+            drop_all(outputs, desc->output_count);
+            if (status == GTREE_OK) status = tape_finish(self->tape, desc->inputs);
+        }
+        trace_end(stream, self);
+    }
+    host_free(placeholders);
+    return status;
+}
+
+gtree_status gtree_body_parameter(gtree_stream *stream, size_t index, gtree_scalar *parameter) {
+    REQUIRE(stream);
+    REQUIRE(parameter);
+    if (!stream->frame)
+        return FAIL(GTREE_INVALID_STATE, "gtree_body_parameter: no body is running on this stream");
+    const gtree_function_desc *function = &stream->frame->function->desc;
+    if (index >= function->parameters)
+        return FAIL(GTREE_INVALID_ARGUMENT, "gtree_body_parameter: index is %zu, but %s has %u parameters",
+                    index, function->name, function->parameters);
+    *parameter = stream->frame->parameters[index];
+    return GTREE_OK;
+}
+
+uint64_t gtree_body_key(const gtree_stream *stream) {
+    return stream && stream->frame ? stream->frame->key : 0;
+}

@@ -1,0 +1,55 @@
+/* The settled call. Anything unusual leaves for call_slowly before it has had any effect. */
+#include "tree/call.h"
+
+#include "tensor/sharing.h"
+
+HOT bool is_routine(const gtree_stream *stream, const gtree_call_desc *desc) {
+    const gtree_function *function = desc->function;
+    if (!function || stream->sink != &eager_sink || stream->locked_depth || stream->tree->is_watched)
+        return false;
+    if (desc->input_count != function->desc.inputs || desc->output_count != function->desc.outputs ||
+        desc->parameter_count != function->desc.parameters)
+        return false;
+    if ((!desc->inputs && desc->input_count) || (!desc->outputs && desc->output_count) ||
+        desc->parameter_count)
+        return false;
+    for (size_t i = 0; i < desc->input_count; i++)
+        if (!desc->inputs[i] || !storage_is_exclusive(desc->inputs[i]->storage, stream)) return false;
+    return !queue_is_captured(&stream->queue);
+}
+
+HOT gtree_status call_quickly(gtree_stream *stream, const gtree_call_desc *desc) {
+    if (UNLIKELY(!is_routine(stream, desc))) return call_slowly(stream, desc, false);
+    call now = call_of(desc);
+    node *fitting = tree_predict(stream, &now);
+    if (UNLIKELY(!fitting)) tree_find(stream, &now, &fitting);
+    if (UNLIKELY(!fitting || others_may_defer(stream, fitting->variant->tape)))
+        return call_slowly(stream, desc, false);
+    const tape *traced = fitting->variant->tape;
+    if (UNLIKELY(call_take_results(stream, traced, &now) != GTREE_OK))
+        return call_slowly(stream, desc, false);
+    const gtree_status status = node_run(stream, fitting, &now);
+    if (UNLIKELY(status != GTREE_OK)) {
+        call_drop_results(traced, &now);
+        call_release_donated(desc);
+        return status;
+    }
+    tape_count_writes(traced, desc->inputs);
+    call_deliver(stream, desc, traced, &now);
+    return GTREE_OK;
+}
+
+gtree_status gtree_call(gtree_stream *stream, gtree_function *function, gtree_tensor *const *inputs,
+                        size_t input_count, gtree_tensor **outputs, size_t output_count) {
+    REQUIRE(stream);
+    return call_quickly(stream, &(gtree_call_desc){sizeof(gtree_call_desc), function, inputs, input_count,
+                                                   outputs, output_count});
+}
+
+gtree_status gtree_call_with(gtree_stream *stream, const gtree_call_desc *desc) {
+    REQUIRE(stream);
+    REQUIRE(desc);
+    gtree_call_desc resized;
+    GTREE_TRY(SIZED_BORROW(gtree_call_desc, desc, resized));
+    return call_quickly(stream, desc);
+}

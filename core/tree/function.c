@@ -1,0 +1,56 @@
+/* A function's own record, which every stream shares. */
+#include "tree/tree.h"
+
+static gtree_status check(const gtree_function_desc *desc) {
+    if (!desc->body) return FAIL(GTREE_INVALID_ARGUMENT, "gtree_function_create: desc.body is NULL");
+    if (MAX(desc->inputs, MAX(desc->outputs, desc->parameters)) > GTREE_MAX_OPERANDS)
+        return FAIL(GTREE_LIMIT_EXCEEDED, "%s: a function has at most %d inputs, outputs and parameters each",
+                    desc->name, GTREE_MAX_OPERANDS);
+    for (uint32_t i = 0; desc->input_flags && i < desc->inputs; i++)
+        if (desc->input_flags[i] & ~(uint32_t)(GTREE_INPUT_STATIC | GTREE_INPUT_DONATED))
+            return FAIL(GTREE_INVALID_ARGUMENT, "%s: input_flags[%u] has unknown bits: %#x", desc->name, i,
+                        desc->input_flags[i]);
+    return GTREE_OK;
+}
+
+gtree_status gtree_function_create(gtree_runtime *runtime, const gtree_function_desc *desc,
+                                   gtree_function **function) {
+    REQUIRE(runtime);
+    REQUIRE(desc);
+    REQUIRE(function);
+    gtree_function_desc given;
+    GTREE_TRY(SIZED_READ(gtree_function_desc, given, desc));
+    if (!given.name) given.name = "function";
+    if (!given.max_recordings) given.max_recordings = DEFAULT_FUNCTION_RECORDINGS;
+    GTREE_TRY(check(&given));
+    const size_t name_size = strlen(given.name) + 1;
+    gtree_function *made = host_allocate(1, sizeof *made + given.inputs * sizeof(uint32_t) + name_size);
+    if (!made) return GTREE_OUT_OF_MEMORY;
+    uint32_t *flags = (uint32_t *)(made + 1);
+    for (uint32_t i = 0; given.input_flags && i < given.inputs; i++) {
+        flags[i] = given.input_flags[i];
+        made->donates |= (flags[i] & GTREE_INPUT_DONATED) != 0;
+    }
+    made->desc = given;
+    made->desc.input_flags = flags;
+    made->desc.name = memcpy(flags + given.inputs, given.name, name_size);
+    made->runtime = runtime;
+    made->references = 1;
+    runtime_retain(runtime);
+    *function = made;
+    return GTREE_OK;
+}
+
+void function_drop(gtree_function *function) {
+    if (--function->references) return;
+    gtree_runtime *runtime = function->runtime;
+    host_free(function);
+    gtree_runtime_release(runtime);
+}
+
+void gtree_function_release(gtree_function *function) {
+    if (!function) return;
+    function->is_released = true;
+    function->runtime->released_functions++;
+    function_drop(function);
+}

@@ -1,0 +1,139 @@
+/* The hot path: whether a recording may run, and what a call leaves behind. */
+#ifndef GTREE_TREE_MATCH_H
+#define GTREE_TREE_MATCH_H
+
+#include "tensor/handles.h"
+#include "tree/tree.h"
+
+#define HOT static inline __attribute__((always_inline))
+
+/* All of the signature that does not depend on addresses. */
+HOT bool variant_matches(const variant *self, const call *now) {
+    const tape *traced = self->tape;
+    if (self->identity != now->identity || self->key != now->key || traced->input_count != now->input_count)
+        return false;
+    for (uint32_t i = 0; i < now->input_count; i++)
+        if (!layout_equal(&traced->inputs[i].layout, &now->inputs[i]->layout)) return false;
+    return !now->extra ||
+           (self->extra_size == now->extra_size && memcmp(self->extra, now->extra, now->extra_size) == 0);
+}
+
+uint64_t call_hash(const call *self);
+
+/* Whether the call's reference is the only way to an input's memory, and the call may reuse it. */
+static inline bool call_may_consume(const gtree_stream *stream, const call *now, uint32_t index) {
+    const gtree_tensor *input = now->inputs[index];
+    storage *given = input->storage;
+    return (call_input_flags(now, index) & GTREE_INPUT_DONATED) && given->base.home == stream &&
+           given->place == PLACE_POOL && input->references == 1 && given->base.references == 1 &&
+           !given->special;
+}
+
+/* The first input that is not where the node needs it, or not the node's to consume; or NONE. */
+uint32_t node_misplaced_input(const node *self, const call *now);
+uint32_t node_unconsumable_input(const gtree_stream *stream, const node *self, const call *now);
+
+HOT bool node_inputs_fit(const gtree_stream *stream, const node *self, call *now) {
+    bool moved = false;
+    for (uint32_t i = 0; i < now->input_count; i++) {
+        if (LIKELY(tensor_address(now->inputs[i]) == self->addresses[i])) continue;
+        if (self->bindings[i] == BIND_FIXED) return false;
+        moved = true;
+    }
+    now->inputs_moved = moved;
+    /* Where no address has changed, neither has any alignment or overlap. */
+    if (moved && !tape_placement_matches(self->variant->tape, now->inputs)) return false;
+    return !self->consumed.count || node_unconsumable_input(stream, self, now) == NONE;
+}
+
+bool node_is_blocked_by(const node *self, const slot *live);
+
+/* Looks at live slots that the node's mask does not know, and adds them to it if none is in the way. */
+bool node_learn(node *self, const slot_page *page, uint64_t unknown);
+
+/* Whether nothing live lies in a range that the node writes. */
+HOT bool node_is_clear(slots *all, node *self) {
+    for (size_t i = all->active.count; i-- > 0;) {
+        slot_page *page = all->active.items[i];
+        uint64_t unknown = atomic_load_explicit(&page->live, memory_order_acquire);
+        if (!unknown) {
+            if (i == 0) break; /* Not worth unlisting: the next result would list it again. */
+            page->is_active = false;
+            ARRAY_REMOVE(all->active, i);
+            continue;
+        }
+        if (page->index < self->safe.capacity) unknown &= ~self->safe.items[page->index];
+        if (UNLIKELY(unknown) && !node_learn(self, page, unknown)) return false;
+    }
+    return true;
+}
+
+HOT bool node_fits(gtree_stream *stream, node *self, call *now) {
+    return node_inputs_fit(stream, self, now) && node_is_clear(&stream->tree->slots, self);
+}
+
+/* The node that followed the cursor last time, if it may run now. */
+HOT node *tree_predict(gtree_stream *stream, call *now) {
+    node *next = stream->tree->cursor->next;
+    return next && variant_matches(next->variant, now) && node_fits(stream, next, now) ? next : NULL;
+}
+
+node *variant_find_node(gtree_stream *stream, const variant *self, call *now);
+
+/* The variant with the call's signature, or NULL; and a node of it that may run, or NULL. */
+variant *tree_find(gtree_stream *stream, call *now, node **fitting);
+
+void node_consume(const node *self, const call *now);
+
+/* Moves the results into their slots, and the cursor to the node. */
+HOT void node_complete(gtree_stream *stream, node *self, const call *now) {
+    tree *whole = stream->tree;
+    variant *kind = self->variant;
+    const tape *traced = kind->tape;
+    if (self->consumed.count) node_consume(self, now);
+    for (size_t i = 0; i < traced->results.count; i++) {
+        slot *home = self->slots[i];
+        storage *made = now->results[i];
+        if (UNLIKELY(!home)) {
+            storage_ready(made, made->size ? made->place : PLACE_NONE);
+            continue;
+        }
+        home->tenant = made;
+        home->producer = kind->routine;
+        home->output = traced->results.items[i].output;
+        made->at = home->at;
+        made->pool.live = &home->page->live;
+        made->pool.bit = home->bit;
+        made->pool.slot = home;
+        made->pool.step = stream->step;
+        storage_ready(made, PLACE_POOL);
+        slot_occupy(&whole->slots, home);
+    }
+    whole->cursor->next = self;
+    whole->cursor = self;
+    self->used = kind->used = ++whole->clock;
+}
+
+HOT void node_count_replay(tree *whole, node *self) {
+    self->replays++;
+    self->variant->was_replayed = true;
+    self->variant->routine->counts.replays++;
+    whole->replayed_since_restore = true;
+}
+
+/* Runs a call on a node that fits. When it has settled, that is one graph launch. */
+HOT gtree_status node_run(gtree_stream *stream, node *self, call *now) {
+    gtree_device *device = stream->device;
+    if (UNLIKELY(!self->sole_graph || now->inputs_moved || stream->tree->is_watched || device->lost))
+        return tree_run(stream, self->variant, self, now);
+    const gtree_status status =
+        device->backend.launch_graph(device->handle, stream->queue.handle, self->sole_graph);
+    now->started = true;
+    if (UNLIKELY(status != GTREE_OK))
+        return error_context(device_failed(device, status), "%s", self->variant->routine->name);
+    node_count_replay(stream->tree, self);
+    node_complete(stream, self, now);
+    return GTREE_OK;
+}
+
+#endif

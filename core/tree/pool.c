@@ -1,0 +1,157 @@
+#include "tree/pool.h"
+
+#include "tensor/cache.h"
+
+#include <inttypes.h>
+
+#define GIB (UINT64_C(1) << 30)
+#define SMALLEST_SEGMENT (UINT64_C(1) << 20)
+
+void pool_start(gtree_stream *stream, pool *self) {
+    gtree_device *device = stream->device;
+    if (self->has_started) return;
+    self->has_started = true;
+    if (!device->backend.reserve || stream->allocator.allocate) return;
+    const uint64_t budget = stream->settings.max_pool_bytes;
+    const uint64_t size = round_up(MIN(budget, device->memory_bytes ? device->memory_bytes : 64 * GIB), GIB);
+    void *memory;
+    if (DEVICE_CALL(device, reserve, size, &memory, &self->granularity) != GTREE_OK) return;
+    self->granularity = MAX(self->granularity, BLOCK_ALIGNMENT);
+    if (budget / 8 < self->granularity) { /* Rounding would eat too much of so small a budget. */
+        device->backend.unreserve(device->handle, memory, size);
+        return;
+    }
+    self->reservation = memory;
+    self->reserved_bytes = size;
+}
+
+static uint64_t chunk_bytes(const chunk *each) {
+    return each->place.end - each->place.start;
+}
+
+/* Where the next chunk starts. Segments keep a gap between them. */
+static uint64_t frontier(const pool *self) {
+    if (!self->chunks.count) return 0;
+    return self->chunks.items[self->chunks.count - 1].place.end + (self->reservation ? 0 : BLOCK_ALIGNMENT);
+}
+
+static uint64_t top(const ranges *written) {
+    return written->count ? written->items[written->count - 1].end : 0;
+}
+
+gtree_status pool_add_barriers(const pool *self, ranges *taken) {
+    uint64_t end = 0;
+    for (size_t i = 0; !self->reservation && i <= self->chunks.count; i++) {
+        const range next = i < self->chunks.count ? self->chunks.items[i].place : (range){frontier(self), 0};
+        if (next.start > end) GTREE_TRY(ARRAY_PUSH(*taken, (range){end, next.start}));
+        end = next.end;
+    }
+    return GTREE_OK;
+}
+
+uint64_t pool_shortfall(const pool *self, const ranges *written) {
+    return self->reservation || top(written) <= frontier(self) ? 0 : top(written) - frontier(self);
+}
+
+gtree_status pool_check_budget(const gtree_stream *stream, uint64_t bytes) {
+    if (bytes <= stream->settings.max_pool_bytes) return GTREE_OK;
+    return FAIL(GTREE_LIMIT_EXCEEDED, "the pool would need %" PRIu64 " bytes, and max_pool_bytes is %" PRIu64,
+                bytes, stream->settings.max_pool_bytes);
+}
+
+static gtree_status add_segment(gtree_stream *stream, pool *self, uint64_t needed, uint64_t least) {
+    GTREE_TRY(pool_check_budget(stream, self->bytes + needed));
+    GTREE_TRY(ARRAY_RESERVE(self->chunks, self->chunks.count + 1));
+    const uint64_t spare =
+        (stream->settings.max_pool_bytes - self->bytes) / BLOCK_ALIGNMENT * BLOCK_ALIGNMENT;
+    uint64_t size = MAX(needed, MIN(round_up(MAX(least, SMALLEST_SEGMENT), BLOCK_ALIGNMENT), spare));
+    location at;
+    gtree_status status = memory_allocate(stream, size, &at);
+    if (status == GTREE_OUT_OF_MEMORY && size > needed) status = memory_allocate(stream, size = needed, &at);
+    GTREE_TRY(status);
+    const uint64_t start = frontier(self);
+    self->chunks.items[self->chunks.count++] = (chunk){{start, start + size}, at, true};
+    self->bytes += size;
+    return GTREE_OK;
+}
+
+static void unback(gtree_stream *stream, pool *self, chunk *each) {
+    const gtree_device *device = stream->device;
+    if (self->reservation)
+        device->backend.unmap(device->handle, self->reservation, each->place.start, chunk_bytes(each));
+    else
+        memory_free(stream, each->at.memory, chunk_bytes(each));
+    each->is_backed = false;
+    self->bytes -= chunk_bytes(each);
+}
+
+/* Mappings are given back whole, so each is a small part of all that lies below it. */
+static gtree_status divide_up_to(pool *self, uint64_t end) {
+    for (uint64_t start; (start = frontier(self)) < end;) {
+        const uint64_t size = round_up(MIN(start / 8 + 1, end - start), self->granularity);
+        const location at = {self->reservation, start, (uintptr_t)self->reservation + start};
+        GTREE_TRY(ARRAY_PUSH(self->chunks, (chunk){{start, start + size}, at, false}));
+    }
+    return GTREE_OK;
+}
+
+static gtree_status map_chunks(gtree_stream *stream, pool *self, const ranges *written) {
+    if (top(written) > self->reserved_bytes)
+        return FAIL(GTREE_OUT_OF_MEMORY,
+                    "the pool would reach %" PRIu64 " bytes, which is past its reservation of %" PRIu64,
+                    top(written), self->reserved_bytes);
+    GTREE_TRY(divide_up_to(self, top(written)));
+    ARRAY(chunk *) missing = {0};
+    GTREE_TRY(ARRAY_RESERVE(missing, self->chunks.count));
+    uint64_t bytes = self->bytes;
+    for (size_t i = 0; i < self->chunks.count; i++) {
+        chunk *each = &self->chunks.items[i];
+        if (each->is_backed || !ranges_meet(written, each->place)) continue;
+        missing.items[missing.count++] = each;
+        bytes += chunk_bytes(each);
+    }
+    gtree_status status = pool_check_budget(stream, bytes);
+    size_t mapped = 0;
+    for (; status == GTREE_OK && mapped < missing.count; mapped++) {
+        chunk *each = missing.items[mapped];
+        if ((status = DEVICE_CALL(stream->device, map, self->reservation, each->place.start,
+                                  chunk_bytes(each))) != GTREE_OK)
+            break;
+        each->is_backed = true;
+        self->bytes += chunk_bytes(each);
+        stream->cache.allocations++;
+    }
+    while (status != GTREE_OK && mapped) unback(stream, self, missing.items[--mapped]);
+    ARRAY_FREE(missing);
+    return status;
+}
+
+gtree_status pool_cover(gtree_stream *stream, pool *self, const ranges *written, uint64_t least) {
+    if (self->reservation) return written->count ? map_chunks(stream, self, written) : GTREE_OK;
+    const uint64_t needed = pool_shortfall(self, written);
+    return needed ? add_segment(stream, self, needed, least) : GTREE_OK;
+}
+
+location pool_locate(const pool *self, uint64_t offset) {
+    const chunk *home = self->chunks.items;
+    while (!self->reservation && home->place.end <= offset) home++;
+    return location_plus(home->at, offset - home->place.start);
+}
+
+void pool_release(gtree_stream *stream, pool *self, const ranges *kept) {
+    size_t remaining = 0;
+    for (size_t i = 0; i < self->chunks.count; i++) {
+        chunk *each = &self->chunks.items[i];
+        if (each->is_backed && !ranges_meet(kept, each->place)) unback(stream, self, each);
+        if (each->is_backed || self->reservation) self->chunks.items[remaining++] = *each;
+    }
+    while (remaining && !self->chunks.items[remaining - 1].is_backed) remaining--;
+    self->chunks.count = remaining;
+}
+
+void pool_free(gtree_stream *stream, pool *self) {
+    pool_release(stream, self, &(ranges){0});
+    if (self->reservation)
+        stream->device->backend.unreserve(stream->device->handle, self->reservation, self->reserved_bytes);
+    ARRAY_FREE(self->chunks);
+}

@@ -1,0 +1,16 @@
+# Two small ops that run on every backend, and the harness of the scenarios.
+add_library(test_ops STATIC ops.c)
+target_include_directories(test_ops PUBLIC .)
+target_link_libraries(test_ops PUBLIC graphtree)
+graphtree_embed_file(test_ops mix_source mix.h)
+if(GRAPHTREE_HAVE_PTX)
+  graphtree_embed_ptx(test_ops mix_ptx mix.h)
+  target_compile_definitions(test_ops PRIVATE HAVE_PTX)
+endif()
+if(GRAPHTREE_HAVE_SPIRV)
+  graphtree_embed_spirv(test_ops mix_spirv mix.h)
+  target_compile_definitions(test_ops PRIVATE HAVE_SPIRV)
+endif()
+
+add_library(test_support STATIC scenario.c bodies.c heap.c)
+target_link_libraries(test_support PUBLIC test_ops cmocka)

@@ -1,0 +1,27 @@
+#include "heap.h"
+
+#include <graphtree/allocator.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+atomic_long heap_blocks, heap_bytes, heap_calls, heap_fail_at = -1;
+
+static void *allocate(void *user, size_t size) {
+    (void)user;
+    void *memory = heap_calls++ == heap_fail_at ? NULL : malloc(size);
+    if (!memory) return NULL;
+    heap_blocks++;
+    heap_bytes += (long)malloc_usable_size(memory);
+    return memory;
+}
+
+static void release(void *user, void *memory) {
+    (void)user;
+    heap_blocks--;
+    heap_bytes -= (long)malloc_usable_size(memory);
+    free(memory);
+}
+
+void heap_install(void) {
+    gtree_set_host_allocator(&(gtree_host_allocator){GTREE_SIZED(gtree_host_allocator), allocate, release});
+}
