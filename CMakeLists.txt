@@ -13,6 +13,7 @@ include(cmake/Kernels.cmake)
 
 add_subdirectory(core)
 add_subdirectory(backends/cuda)
+add_subdirectory(plugins/level_zero)
 add_subdirectory(plugins/nn)
 add_subdirectory(plugins/opencl)
 if(GRAPHTREE_PROGRAMS)

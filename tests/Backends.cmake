@@ -21,6 +21,13 @@ else()
   graphtree_leave_out("the cuda tests" "they need the simulated driver")
 endif()
 
+if(TARGET graphtree_level_zero_plugin AND TARGET simulated_level_zero)
+  get_property(environment GLOBAL PROPERTY GRAPHTREE_LEVEL_ZERO_ENVIRONMENT)
+  add_test_backend(level_zero level_zero:0 level_zero ${environment})
+else()
+  graphtree_leave_out("the level_zero tests" "they need the plugin and its test driver")
+endif()
+
 # Builds a program, and runs it as `PROGRAM DEVICE ARGUMENTS...` on each backend, or on those after ONLY.
 function(graphtree_device_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LABELS;LIBRARIES;ONLY;ARGUMENTS")

@@ -1,0 +1,124 @@
+/* Streams and events. An event is a place for its latest mark. */
+#include "backend.h"
+
+struct event {
+    struct mark *latest;
+};
+
+ze_command_queue_desc_t queue_desc(const struct device *device) {
+    return (ze_command_queue_desc_t){ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, .ordinal = device->group,
+                                     .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
+}
+
+static ze_result_t create_list(const struct device *device, ze_command_list_handle_t *list) {
+    const ze_command_queue_desc_t desc = queue_desc(device);
+    return ze.CommandListCreateImmediate(device->context, device->handle, &desc, list);
+}
+
+gtree_status create_stream(void *device, void *const *adopted, void **created) {
+    if (adopted && !*adopted)
+        return host->fail(GTREE_INVALID_ARGUMENT, "level_zero: there is no default stream to adopt; "
+                                                  "give an immediate command list");
+    struct stream *stream = calloc(1, sizeof *stream);
+    ze_result_t result = stream ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    if (stream && adopted) *stream = (struct stream){.list = *adopted, .adopted = true, .shared = true};
+    if (stream && !adopted) result = create_list(device, &stream->list);
+    if (result == ZE_RESULT_SUCCESS) {
+        pthread_mutex_init(&stream->lock, NULL);
+        *created = stream;
+    } else {
+        free(stream);
+    }
+    return check(result, "create a stream");
+}
+
+/* It does not touch an adopted list, which the host may have destroyed by now. */
+void destroy_stream(void *device, void *handle) {
+    struct stream *stream = handle;
+    if (!stream->adopted) drain(device, stream);
+    retire_marks(device, stream, true);
+    for (struct page *page = stream->pages; page < stream->pages + STAGING_PAGES; page++) {
+        release_mark(device, page->drained);
+        if (page->bytes) free_memory(device, page->bytes, 0);
+    }
+    if (stream->queue) ze.CommandQueueDestroy(stream->queue);
+    if (!stream->adopted) ze.CommandListDestroy(stream->list);
+    pthread_mutex_destroy(&stream->lock);
+    free(stream);
+}
+
+void *native_stream(void *device, void *handle) {
+    struct stream *stream = handle;
+    (void)device;
+    stream->shared = true;
+    return stream->list;
+}
+
+/* Waits for a mark and gives up the caller's reference. */
+static ze_result_t await_mark(struct device *device, struct mark *mark, uint64_t timeout) {
+    const ze_result_t result = ze.EventHostSynchronize(mark->event, timeout);
+    release_mark(device, mark);
+    return result;
+}
+
+ze_result_t drain(struct device *device, struct stream *stream) {
+    struct mark *end;
+    ZE_TRY(mark_stream(device, stream, NULL, &end));
+    return await_mark(device, end, FOREVER);
+}
+
+gtree_status synchronize_stream(void *device, void *stream) {
+    return check(drain(device, stream), "synchronize");
+}
+
+gtree_status create_event(void *device, void **created) {
+    (void)device;
+    *created = calloc(1, sizeof(struct event));
+    return *created ? GTREE_OK : check(ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, "create an event");
+}
+
+void destroy_event(void *device, void *event) {
+    release_mark(device, ((struct event *)event)->latest);
+    free(event);
+}
+
+/* Another thread may record the event meanwhile, so its users take a reference. */
+static struct mark *hold_latest(struct device *device, struct event *event) {
+    pthread_mutex_lock(&device->lock);
+    struct mark *mark = event->latest;
+    mark->references++;
+    pthread_mutex_unlock(&device->lock);
+    return mark;
+}
+
+static struct mark *exchange_latest(struct device *device, struct event *event, struct mark *mark) {
+    pthread_mutex_lock(&device->lock);
+    struct mark *earlier = event->latest;
+    event->latest = mark;
+    pthread_mutex_unlock(&device->lock);
+    return earlier;
+}
+
+gtree_status record_event(void *device, void *stream, void *event) {
+    struct mark *mark = NULL;
+    GTREE_TRY(check(mark_stream(device, stream, NULL, &mark), "record an event"));
+    release_mark(device, exchange_latest(device, event, mark));
+    return GTREE_OK;
+}
+
+gtree_status wait_event(void *device, void *stream, void *event) {
+    struct mark *mark = hold_latest(device, event);
+    const ze_result_t result = mark_stream(device, stream, mark, NULL);
+    release_mark(device, mark);
+    return check(result, "wait for an event");
+}
+
+gtree_status query_event(void *device, void *event, bool *done) {
+    const ze_result_t result = await_mark(device, hold_latest(device, event), 0);
+    *done = result == ZE_RESULT_SUCCESS;
+    return result == ZE_RESULT_NOT_READY ? GTREE_OK : check(result, "query an event");
+}
+
+gtree_status synchronize_event(void *device, void *event) {
+    return check(await_mark(device, hold_latest(device, event), FOREVER), "synchronize with an event");
+}
