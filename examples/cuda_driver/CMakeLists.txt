@@ -1,0 +1,8 @@
+if(NOT (TARGET graphtree_cuda_plugin AND TARGET CUDA::cuda_driver AND GRAPHTREE_HAVE_PTX))
+  graphtree_leave_out("the cuda_driver example" "it needs the CUDA toolkit")
+  return()
+endif()
+add_executable(cuda_driver main.c)
+graphtree_embed_ptx(cuda_driver kernels_ptx kernels.cu)
+target_link_libraries(cuda_driver PRIVATE graphtree CUDA::cuda_driver)
+add_dependencies(cuda_driver graphtree_cuda_plugin)
