@@ -180,6 +180,17 @@ gtree_status loader_find_op(gtree_runtime *runtime, const char *name, const gtre
     return GTREE_OK;
 }
 
+gtree_status gtree_runtime_find_backend(gtree_runtime *runtime, const char *name,
+                                        const gtree_backend **backend) {
+    REQUIRE(runtime);
+    REQUIRE(name);
+    REQUIRE(backend);
+    backend_entry *entry;
+    GTREE_TRY(loader_find_backend(runtime, name, &entry));
+    *backend = &entry->slots;
+    return GTREE_OK;
+}
+
 gtree_status gtree_runtime_load_plugin(gtree_runtime *runtime, const char *path) {
     REQUIRE(runtime);
     REQUIRE(path);

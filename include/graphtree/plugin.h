@@ -209,4 +209,9 @@ GTREE_API const gtree_plugin *gtree_plugin_entry(const gtree_host *host);
 /* For a host that links a plugin into itself. Its entry function may have any name. */
 GTREE_API gtree_status gtree_runtime_add_plugin(gtree_runtime *runtime, gtree_plugin_entry_function entry);
 
+/* For tools that test a backend by calling its slots. Loads its plugin and no driver, and lends the table as
+ * the core reads it, at the host's size, for as long as the runtime lives. */
+GTREE_API gtree_status gtree_runtime_find_backend(gtree_runtime *runtime, const char *name,
+                                                  const gtree_backend **backend);
+
 #endif
