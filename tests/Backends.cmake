@@ -28,6 +28,19 @@ else()
   graphtree_leave_out("the level_zero tests" "they need the plugin and its test driver")
 endif()
 
+# The machine's own OpenCL driver, usually PoCL. It compiles each kernel once, into the build folder.
+file(GLOB opencl_drivers /etc/OpenCL/vendors/*.icd)
+if(TARGET graphtree_opencl_plugin AND opencl_drivers)
+  add_test_backend(opencl opencl:0 opencl
+    POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/pocl-cache POCL_WORK_GROUP_SPECIALIZATION=0
+    LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/opencl/leaks.txt:print_suppressions=0)
+else()
+  graphtree_leave_out("the opencl tests" "they need the plugin and a driver (Debian: pocl-opencl-icd)")
+endif()
+
+# The required slots alone, so that the core's defaults are tested.
+add_test_backend(template template cpu GRAPHTREE_PLUGIN_PATH=${PROJECT_BINARY_DIR}/plugins/template)
+
 # Builds a program, and runs it as `PROGRAM DEVICE ARGUMENTS...` on each backend, or on those after ONLY.
 function(graphtree_device_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LABELS;LIBRARIES;ONLY;ARGUMENTS")

@@ -1,7 +1,6 @@
 # A Level Zero driver for tests, never installed. docs/simulated-drivers.md says what it enforces.
 # Where it is built, the target simulated_level_zero exists, and the global property
 # GRAPHTREE_LEVEL_ZERO_ENVIRONMENT holds the variables that make the real loader use it.
-include(${PROJECT_SOURCE_DIR}/cmake/Kernels.cmake OPTIONAL)
 find_path(LEVEL_ZERO_DDI_DIR level_zero/ze_ddi.h)
 find_library(LEVEL_ZERO_LOADER ze_loader)
 find_path(LLVM_14_INCLUDE_DIR llvm-c/Core.h PATHS /usr/lib/llvm-14/include NO_DEFAULT_PATH)

@@ -1,0 +1,18 @@
+if(NOT opencl IN_LIST test_backends)
+  return()
+endif()
+find_library(OPENCL_LIBRARY OpenCL)
+if(NOT OPENCL_LIBRARY)
+  graphtree_leave_out("the opencl backend's own tests" "libOpenCL.so was not found (Debian: ocl-icd-opencl-dev)")
+  return()
+endif()
+include_directories(SYSTEM ${OPENCL_INCLUDE_DIR})
+
+add_library(opencl_layer MODULE layer.c)
+set_target_properties(opencl_layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_executable(opencl_backend backend.c)
+add_dependencies(opencl_backend opencl_layer graphtree_opencl_plugin)
+target_link_libraries(opencl_backend PRIVATE graphtree cmocka ${OPENCL_LIBRARY})
+add_test(NAME opencl_backend COMMAND opencl_backend)
+set_tests_properties(opencl_backend PROPERTIES LABELS opencl
+  ENVIRONMENT "${opencl_environment};OPENCL_LAYERS=$<TARGET_FILE:opencl_layer>")

@@ -1,0 +1,199 @@
+/* What is particular to the opencl backend, on a real driver seen through layer.c. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl.h>
+#include <cmocka.h>
+#include <dlfcn.h>
+#include <graphtree/graphtree.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define OK(call) \
+    if ((call) != GTREE_OK) fail_msg("%s", gtree_error_message())
+
+enum { COUNT = 8, CALLS = 6 };
+
+static const char source[] =
+    "__kernel void add(__global int *x, int amount) { x[get_global_id(0)] += amount; }\n"
+    "__kernel void reverse(__global int *x, __local int *tile) {\n"
+    "    tile[get_local_id(0)] = x[get_local_id(0)];\n"
+    "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+    "    x[get_local_id(0)] = tile[get_local_size(0) - 1 - get_local_id(0)];\n"
+    "}\n";
+static const gtree_kernel_desc add_desc = {GTREE_SIZED(gtree_kernel_desc), "opencl-c", "add", source};
+static const gtree_kernel_desc reverse_desc = {GTREE_SIZED(gtree_kernel_desc), "opencl-c", "reverse", source};
+
+static gtree_runtime *runtime;
+static gtree_stream *stream;
+static gtree_tensor *numbers;
+static unsigned warnings;
+
+static void count_warning(void *user, gtree_log_level level, const char *text) {
+    (void)user, (void)text;
+    warnings += level == GTREE_LOG_WARNING;
+}
+
+static gtree_status start(void) {
+    OK(gtree_runtime_create(&(gtree_runtime_desc){GTREE_SIZED(gtree_runtime_desc), .log = count_warning},
+                            &runtime));
+    GTREE_TRY(gtree_stream_create(runtime, "opencl", NULL, &stream));
+    return gtree_tensor_create(stream, GTREE_SHAPE(GTREE_I32, COUNT), (int[COUNT]){0, 1, 2, 3, 4, 5, 6, 7},
+                               &numbers);
+}
+
+static int stop(void **state) {
+    (void)state;
+    gtree_tensor_release(numbers);
+    gtree_stream_destroy(stream);
+    gtree_runtime_release(runtime);
+    numbers = NULL;
+    stream = NULL;
+    unsetenv("LAYER_HIDES");
+    unsetenv("GRAPHTREE_OPENCL_COMMAND_BUFFERS");
+    return 0;
+}
+
+static void expect_refusal(gtree_status status, gtree_status expected, const char *words) {
+    if (status != expected || !strstr(gtree_error_message(), words))
+        fail_msg("status %d: %s", status, gtree_error_message());
+}
+
+static gtree_status launch(const gtree_kernel_desc *desc, const gtree_argument *arguments, size_t count,
+                           uint32_t shared) {
+    gtree_kernel *kernel;
+    GTREE_TRY(gtree_kernel_cached(stream, desc, &kernel));
+    return gtree_launch(stream, &(gtree_launch_desc){GTREE_SIZED(gtree_launch_desc), kernel, arguments, count,
+                                                     .shape = {{1}, {COUNT}, shared}});
+}
+
+static gtree_status zero_first(const gtree_native_call *call) {
+    const int zero = 0;
+    const cl_int result = clEnqueueSVMMemFill(call->stream, GTREE_ARGUMENT(void *, call->arguments, 0), &zero,
+                                              sizeof zero, sizeof zero, 0, NULL, NULL);
+    return result == CL_SUCCESS ? GTREE_OK : gtree_fail(GTREE_HOST_ERROR, "error %d", result);
+}
+
+/* Three launches, with a native command among them. */
+static gtree_status body(gtree_stream *traced, gtree_tensor *const *inputs, gtree_tensor **outputs,
+                         void *user) {
+    (void)outputs, (void)user;
+    const gtree_argument x = gtree_tensor_argument(inputs[0], GTREE_READ_WRITE);
+    GTREE_TRY(
+        launch(&add_desc, (gtree_argument[]){x, gtree_scalar_argument(gtree_integer(1), GTREE_I32)}, 2, 0));
+    GTREE_TRY(gtree_native(traced,
+                           &(gtree_native_desc){GTREE_SIZED(gtree_native_desc), "zero", zero_first, &x, 1}));
+    GTREE_TRY(launch(&reverse_desc, &x, 1, COUNT * sizeof(int)));
+    return launch(&add_desc, (gtree_argument[]){x, gtree_scalar_argument(gtree_integer(10), GTREE_I32)}, 2,
+                  0);
+}
+
+/* Checks the values, and gives the number of loose launches in the last call. */
+static unsigned replay(void) {
+    OK(start());
+    void *layer = dlopen(getenv("OPENCL_LAYERS"), RTLD_NOW | RTLD_NOLOAD);
+    assert_non_null(layer);
+    unsigned *launches = dlsym(layer, "layer_launches");
+    gtree_function *function;
+    OK(gtree_function_create(
+        runtime, &(gtree_function_desc){GTREE_SIZED(gtree_function_desc), "mixed", body, .inputs = 1},
+        &function));
+    int expected[COUNT] = {0, 1, 2, 3, 4, 5, 6, 7}, actual[COUNT];
+    for (int call = 0; call < CALLS; call++) {
+        *launches = 0;
+        OK(gtree_call(stream, function, &numbers, 1, NULL, 0));
+        memcpy(actual, expected, sizeof actual);
+        for (int i = 0; i < COUNT; i++) expected[COUNT - 1 - i] = (i ? actual[i] + 1 : 0) + 10;
+    }
+    OK(gtree_read(stream, numbers, actual, sizeof actual));
+    assert_memory_equal(actual, expected, sizeof actual);
+    gtree_statistics counts = {GTREE_SIZED(gtree_statistics)};
+    OK(gtree_stream_statistics(stream, NULL, &counts));
+    assert_int_equal(counts.replays, CALLS - 1);
+    assert_int_equal(counts.failed_recordings + warnings, 0);
+    gtree_function_release(function);
+    return *launches;
+}
+
+static void launches_replay_in_command_buffers(void **state) {
+    (void)state;
+    assert_int_equal(replay(), 0);
+}
+
+static void a_buffer_may_allow_one_run_at_a_time(void **state) {
+    (void)state;
+    setenv("LAYER_HIDES", "simultaneous_use", 1);
+    assert_int_equal(replay(), 0);
+}
+
+static void a_device_without_the_extension_replays_quietly(void **state) {
+    (void)state;
+    setenv("LAYER_HIDES", "extensions", 1);
+    assert_int_equal(replay(), 3);
+}
+
+static void command_buffers_can_be_turned_off(void **state) {
+    (void)state;
+    setenv("GRAPHTREE_OPENCL_COMMAND_BUFFERS", "0", 1);
+    assert_int_equal(replay(), 3);
+}
+
+static void a_device_without_shared_memory_is_refused(void **state) {
+    (void)state;
+    setenv("LAYER_HIDES", "svm", 1);
+    expect_refusal(start(), GTREE_UNSUPPORTED, "no shared virtual memory");
+}
+
+static void bad_kernels_and_arguments_are_named(void **state) {
+    (void)state;
+    OK(start());
+    gtree_kernel *kernel;
+    const gtree_kernel_desc broken = {GTREE_SIZED(gtree_kernel_desc), "opencl-c", "k",
+                                      "__kernel void k() { misspelt(); }"};
+    expect_refusal(gtree_kernel_load(gtree_stream_device(stream), &broken, &kernel), GTREE_INVALID_ARGUMENT,
+                   "misspelt");
+    const gtree_argument x = gtree_tensor_argument(numbers, GTREE_READ_WRITE),
+                         wide = gtree_bytes_argument("8 bytes", 8);
+    expect_refusal(launch(&add_desc, &x, 1, 0), GTREE_INVALID_ARGUMENT, "takes 2 arguments and was given 1");
+    expect_refusal(launch(&add_desc, (gtree_argument[]){wide, wide}, 2, 0), GTREE_INVALID_ARGUMENT,
+                   "0 of 'add' takes a tensor");
+    expect_refusal(launch(&add_desc, (gtree_argument[]){x, x}, 2, 0), GTREE_INVALID_ARGUMENT,
+                   "1 of 'add' takes a value");
+    expect_refusal(launch(&add_desc, (gtree_argument[]){x, wide}, 2, 0), GTREE_INVALID_ARGUMENT,
+                   "does not take 8 bytes");
+}
+
+static void a_queue_of_another_context_is_not_adopted(void **state) {
+    (void)state;
+    OK(start());
+    gtree_stream_desc desc = {GTREE_SIZED(gtree_stream_desc), GTREE_STREAM_ADOPT};
+    gtree_stream *adopted;
+    expect_refusal(gtree_stream_create(runtime, "opencl", &desc, &adopted), GTREE_INVALID_ARGUMENT,
+                   "no default queue");
+    cl_device_id device;
+    OK(gtree_stream_native(stream, &desc.native));
+    assert_int_equal(clGetCommandQueueInfo(desc.native, CL_QUEUE_DEVICE, sizeof device, &device, NULL),
+                     CL_SUCCESS);
+    cl_context other = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+    desc.native = clCreateCommandQueueWithProperties(other, device, NULL, NULL);
+    expect_refusal(gtree_stream_create(runtime, "opencl", &desc, &adopted), GTREE_INVALID_ARGUMENT,
+                   "another OpenCL context");
+    clReleaseCommandQueue(desc.native);
+    clReleaseContext(other);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(launches_replay_in_command_buffers, stop),
+        cmocka_unit_test_teardown(a_buffer_may_allow_one_run_at_a_time, stop),
+        cmocka_unit_test_teardown(a_device_without_the_extension_replays_quietly, stop),
+        cmocka_unit_test_teardown(command_buffers_can_be_turned_off, stop),
+        cmocka_unit_test_teardown(a_device_without_shared_memory_is_refused, stop),
+        cmocka_unit_test_teardown(bad_kernels_and_arguments_are_named, stop),
+        cmocka_unit_test_teardown(a_queue_of_another_context_is_not_adopted, stop),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
