@@ -1,7 +1,8 @@
-add_executable(graphtree_command main.c)
+add_executable(graphtree_command main.c devices.c)
 set_target_properties(graphtree_command PROPERTIES OUTPUT_NAME graphtree)
 target_compile_definitions(graphtree_command PRIVATE GRAPHTREE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(graphtree_command PRIVATE graphtree)
+target_link_libraries(graphtree_command PRIVATE graphtree graphtree_check)
+add_subdirectory(check)
 
 find_path(CSV_INCLUDE_DIR csv.h)
 find_library(CSV_LIBRARY csv)

@@ -5,6 +5,8 @@
 
 enum { EXIT_USAGE = 2 };
 
+int command_check(int argc, char **argv);
+int command_devices(int argc, char **argv);
 int command_plan(int argc, char **argv);
 
 #endif

@@ -20,6 +20,8 @@ static const struct {
     int (*run)(int argc, char **argv);
     const char *purpose;
 } commands[] = {
+    {"devices", command_devices, "list the devices, and say why any is unavailable"},
+    {"check", command_check, "test a backend against the plugin contract"},
     {"plan", command_plan, "give each buffer of a CSV file an offset"},
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
