@@ -49,12 +49,13 @@ void *cuda_native_stream(void *device, void *stream) {
 
 bool cuda_is_capturing(void *device, void *stream) {
     CUstream native = native_of(stream);
-    (void)device;
-    /* The legacy stream is never captured, and any other knows its context. */
+    /* The legacy stream is never captured. Any other knows its context, so the first try makes none current.
+     */
     if (!native || native == CU_STREAM_LEGACY) return false;
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return INSIST(cu.StreamIsCapturing(native, &status)) == CUDA_SUCCESS &&
-           status != CU_STREAM_CAPTURE_STATUS_NONE;
+    CUresult result = cu.StreamIsCapturing(native, &status);
+    if (worth_repeating(result)) result = IN_CONTEXT(device, cu.StreamIsCapturing(native, &status));
+    return result == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 gtree_status cuda_require_no_capture(void *device, void *stream, const char *action) {
