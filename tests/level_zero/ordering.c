@@ -40,7 +40,7 @@ TEST(a_wait_outlives_the_events_next_record_and_its_destruction) {
 }
 
 TEST(an_upload_larger_than_the_staging_pages_forgets_its_source) {
-    enum { COUNT = 1300000, SIZE = 4 * COUNT };
+    enum { COUNT = 3300000, SIZE = 4 * COUNT };
     uint32_t *values = malloc(SIZE), wrong = 0;
     gtree_tensor *tensor;
     for (uint32_t i = 0; i < COUNT; i++) values[i] = ~i;

@@ -43,6 +43,17 @@ TEST(a_command_that_synchronizes_is_blamed) {
     expect_refusal(synchronizes, GTREE_UNSUPPORTED, "callback broke the capture", 0);
 }
 
+static gtree_status allocates(const gtree_native_call *call) {
+    CUdeviceptr workspace;
+    GTREE_TRY(native_step(call));
+    if (cuMemAlloc(&workspace, BYTES) == CUDA_SUCCESS) cuMemFree(workspace);
+    return GTREE_OK;
+}
+
+TEST(a_command_that_allocates_is_blamed) {
+    expect_refusal(allocates, GTREE_UNSUPPORTED, "callback broke the capture", 0);
+}
+
 static gtree_status gives_up(const gtree_native_call *call) {
     GTREE_TRY(native_step(call));
     return gtree_fail(GTREE_HOST_ERROR, "no workspace");
@@ -170,6 +181,7 @@ TEST(nothing_breaks_the_hosts_capture) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_DEVICE(a_command_that_synchronizes_is_blamed),
+        ON_DEVICE(a_command_that_allocates_is_blamed),
         ON_DEVICE(a_commands_own_failure_is_passed_on),
         ON_DEVICE(work_on_another_stream_is_blamed_and_waited_for),
         cmocka_unit_test_setup_teardown(verifying_catches_default_stream_work_beside_captured_work,
