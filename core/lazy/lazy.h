@@ -24,6 +24,7 @@ typedef struct trie_node {
     uint64_t born;
     uint64_t id;
     uint32_t changes; /* How often its scalars have been seen to differ. */
+    bool was_clear;   /* Of its outside tensors, when it was made. */
     bool is_doomed;
     gtree_scalar *scalars;
     uint64_t words[];
@@ -84,6 +85,10 @@ void lazy_free(gtree_stream *stream);
  * and another try. */
 gtree_status trie_advance(gtree_stream *stream, step *next, trie_node **found, bool *needs_flush);
 
+/* An op's commands may depend on how its operands overlap the tensors that it captures. So a node that
+ * captures any is reused only between calls whose operands are clear of them. */
+bool trie_is_clear_of_outsides(const trie_node *candidate, const step *next);
+
 static inline bool trie_same_structure(const trie_node *candidate, const step *next, const uint64_t *words) {
     if (candidate->identity != next->identity || candidate->word_count != next->word_count ||
         candidate->fragment->input_count != next->operand_count)
@@ -92,7 +97,8 @@ static inline bool trie_same_structure(const trie_node *candidate, const step *n
         if (candidate->words[i] != words[i]) return false;
     for (uint32_t i = 0; i < next->operand_count; i++)
         if (!layout_equal(&candidate->fragment->inputs[i].layout, &next->operands[i]->layout)) return false;
-    return true;
+    return !candidate->fragment->outsides.count ||
+           (candidate->was_clear && trie_is_clear_of_outsides(candidate, next));
 }
 
 /* Scalars whose bit is in `ignored` need only be of the same kind. */

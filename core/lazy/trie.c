@@ -102,6 +102,16 @@ bool trie_same_scalars(const trie_node *candidate, const step *next, uint64_t ig
     return !next->same_scalars || next->same_scalars(candidate->scalars, merged, next->scalar_count);
 }
 
+bool trie_is_clear_of_outsides(const trie_node *candidate, const step *next) {
+    const tape *fragment = candidate->fragment;
+    for (size_t i = 0; i < fragment->outsides.count; i++)
+        for (uint32_t k = 0; k < next->operand_count; k++)
+            if (storages_may_meet(fragment->buffers.items[fragment->outsides.items[i]].outside,
+                                  next->operands[k]->storage))
+                return false;
+    return true;
+}
+
 /* A child that differs from the step in eligible scalars at most. */
 static const trie_node *find_similar(const trie_node *parent, const step *next, const uint64_t *words) {
     const trie_node *each = parent ? parent->child : NULL;
@@ -194,6 +204,7 @@ static gtree_status add_node(gtree_stream *stream, step *next, trie_node **added
         node_destroy(stream, made);
         return status;
     }
+    made->was_clear = trie_is_clear_of_outsides(made, next);
     self->nodes.items[self->nodes.count++] = *added = made;
     note_novelty(stream, next);
     return GTREE_OK;

@@ -142,7 +142,18 @@ static gtree_status flush(gtree_stream *stream) {
     return status;
 }
 
-static const sink tracing_sink = {create, submit, apply, flush};
+/* The other tensor joins the tape even if no command uses it, so that later calls are compared with it too.
+ */
+static void compare(gtree_stream *stream, const gtree_tensor *input, const gtree_tensor *other) {
+    trace *self = stream->trace;
+    uint32_t index;
+    uint64_t offset;
+    if (other->storage->base.home->device != input->storage->base.home->device) return;
+    self->tape->exact_overlaps |= storages_may_meet(input->storage, other->storage);
+    if (self->failure == GTREE_OK) self->failure = find_buffer(stream, other, GTREE_READ, &index, &offset);
+}
+
+static const sink tracing_sink = {create, submit, apply, flush, compare};
 
 gtree_status trace_begin(gtree_stream *stream, trace *self) {
     GTREE_TRY(tape_create(self->inputs, self->input_count, self->parameter_count, &self->tape));
@@ -151,7 +162,7 @@ gtree_status trace_begin(gtree_stream *stream, trace *self) {
     stream->trace = self;
     stream->traced_inputs = self->inputs;
     stream->origin_count = self->input_count;
-    stream->overlap_matters = false;
+
     return GTREE_OK;
 }
 
@@ -182,6 +193,8 @@ static gtree_status add_output(gtree_stream *stream, tape *to, const gtree_tenso
 gtree_status trace_set_outputs(gtree_stream *stream, trace *self, gtree_tensor *const *outputs,
                                size_t count) {
     tape *to = self->tape;
+    if (self->failure != GTREE_OK)
+        return FAIL(self->failure, "a tensor that was compared with an input could not join the tape");
     if (count && !(to->outputs.items = host_allocate(count, sizeof(output)))) return GTREE_OUT_OF_MEMORY;
     to->outputs.capacity = count;
     for (; to->outputs.count < count; to->outputs.count++) {
@@ -192,7 +205,7 @@ gtree_status trace_set_outputs(gtree_stream *stream, trace *self, gtree_tensor *
         if (status != GTREE_OK) return error_context(status, "output %zu", to->outputs.count);
     }
     to->outputs_are_results = !to->view_count && to->results.count == count;
-    to->exact_overlaps = stream->overlap_matters;
+
     return GTREE_OK;
 }
 

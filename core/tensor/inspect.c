@@ -36,27 +36,22 @@ static bool spans_meet(uint64_t a, uint64_t a_size, uint64_t b, uint64_t b_size)
     return a_size && b_size && a < b + b_size && b < a + a_size;
 }
 
-/* The answer then depends on where a traced input lies, so that must be in the signature. */
-static void note_question(const gtree_tensor *asked, const gtree_tensor *other) {
-    if (asked->origin && asked->origin != other->origin &&
-        stream_origin(asked->home, asked) < asked->home->origin_count)
-        asked->home->overlap_matters = true;
+/* The answer depends on where a traced input lies, so the trace must put that in its signature. */
+static void tell_trace(const gtree_tensor *asked, const gtree_tensor *other) {
+    gtree_stream *stream = asked->home;
+    if (asked->origin && stream_origin(stream, asked) < stream->origin_count &&
+        stream_origin(stream, asked) != stream_origin(stream, other))
+        stream->sink->compare(stream, asked, other);
 }
 
 gtree_overlap gtree_tensor_overlap(const gtree_tensor *a, const gtree_tensor *b) {
     if (!a || !b) return GTREE_DISJOINT;
-    storage *first = a->storage, *second = b->storage;
-    uint64_t a_start = a->offset, b_start = b->offset;
-    if (first != second) {
-        /* Two storages share bytes only if the host wrapped the same memory twice, or wrapped an address that
-         * it took. */
-        if (!first->exposed || !second->exposed || first->base.home->device != second->base.home->device)
-            return GTREE_DISJOINT;
-        a_start += first->at.address;
-        b_start += second->at.address;
-    }
-    note_question(a, b);
-    note_question(b, a);
+    tell_trace(a, b);
+    tell_trace(b, a);
+    if (!storages_may_meet(a->storage, b->storage)) return GTREE_DISJOINT;
+    const bool is_shared = a->storage == b->storage;
+    const uint64_t a_start = is_shared ? a->offset : tensor_address(a),
+                   b_start = is_shared ? b->offset : tensor_address(b);
     if (!spans_meet(a_start, a->layout.bytes, b_start, b->layout.bytes)) return GTREE_DISJOINT;
     return a_start == b_start && layout_same_elements(&a->layout, &b->layout) ? GTREE_IDENTICAL
                                                                               : GTREE_OVERLAPPING;

@@ -20,6 +20,8 @@ typedef struct sink {
     gtree_status (*apply)(gtree_stream *stream, const struct op_binding *op, const gtree_apply_desc *call,
                           gtree_tensor **outputs);
     gtree_status (*flush)(gtree_stream *stream);
+    /* Only a trace has this: someone asked how one of its inputs overlaps another tensor. */
+    void (*compare)(gtree_stream *stream, const gtree_tensor *input, const gtree_tensor *other);
 } sink;
 
 /* Supplies the memory of tensors that are made eagerly, in the caching allocator's stead. */
@@ -89,8 +91,8 @@ struct gtree_stream {
     struct trace *trace;
     gtree_tensor *const *traced_inputs;
     uint64_t first_origin, origin_count;
-    bool overlap_matters; /* The trace asked how two tensors of one allocation overlap. */
-    struct frame *frame;  /* The innermost body. */
+
+    struct frame *frame; /* The innermost body. */
 
     struct tree *tree;
     struct lazy *lazy;
@@ -108,6 +110,12 @@ void stream_release(gtree_stream *stream);
 /* The index of the traced input that `tensor` is a view of, or at least `origin_count` if there is none. */
 static inline uint64_t stream_origin(const gtree_stream *stream, const gtree_tensor *tensor) {
     return tensor->home == stream ? tensor->origin - stream->first_origin : UINT64_MAX;
+}
+
+/* Two storages share bytes only if the host wrapped the same memory twice, or wrapped an address that it
+ * took. */
+static inline bool storages_may_meet(storage *a, storage *b) {
+    return a == b || (a->exposed && b->exposed && a->base.home->device == b->base.home->device);
 }
 
 /* Fails inside an op, which may not wait for a value. */

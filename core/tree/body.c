@@ -53,6 +53,7 @@ static gtree_status take_outputs(gtree_stream *stream, gtree_tensor *const *lent
             drop_all(outputs, i);
             return GTREE_OUT_OF_MEMORY;
         }
+        if (!stream->trace) outputs[i]->origin = 0; /* It may now travel to other threads. */
     }
     return GTREE_OK;
 }

@@ -29,7 +29,9 @@ void tree_describe_novelty(gtree_stream *stream, const routine *about, const cal
     /* The nearest signature is one that differs only in where the inputs lie, or else the latest. */
     const variant *before;
     size_t cursor = 0;
-    while ((before = table_next(&stream->tree->variants, call_hash(now), &cursor)) && !variant_matches(before, now)) {}
+    while ((before = table_next(&stream->tree->variants, call_hash(now), &cursor)) &&
+           !variant_matches(before, now)) {
+    }
     if (!before) before = about->latest;
     if (!before || before->identity != now->identity) {
         snprintf(text, size, about->counts.traces ? "its tape was evicted" : "first call");

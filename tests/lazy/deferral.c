@@ -21,7 +21,8 @@ static void a_launch_sees_host_memory_as_it_was(void) {
         *values = i;
         results[i] = mix(shared, 1, shared);
         assert_int_equal(flushes(), i + 1);
-        if (!is_backend("cpu")) OK(gtree_stream_synchronize(stream)); /* As it would have to on an eager stream. */
+        if (!is_backend("cpu"))
+            OK(gtree_stream_synchronize(stream)); /* As it would have to on an eager stream. */
     }
     *values = 99;
     for (uint32_t i = 0; i < 4; i++) assert_int_equal(observe(results[i]), 2 * i);
@@ -95,7 +96,8 @@ static void a_shape_error_comes_from_the_call_that_made_it(void) {
     gtree_tensor *x = ramp(8, 1), *odd = ramp(9, 1), *unset = NULL;
     for (int i = 0; i < 3; i++) {
         gtree_tensor *y = mix(x, 1, x);
-        FAILS(GTREE_INVALID_ARGUMENT, "test.mix: the shapes differ", try_mix(stream, y, gtree_integer(1), odd, &unset));
+        FAILS(GTREE_INVALID_ARGUMENT, "test.mix: the shapes differ",
+              try_mix(stream, y, gtree_integer(1), odd, &unset));
         assert_null(unset);
         assert_int_equal(consume(y), 2);
     }
@@ -161,7 +163,8 @@ static void a_replay_sees_another_streams_deferred_write_to_a_captured_tensor(vo
 static void destruction_flushes(void) {
     gtree_stream *brief;
     gtree_tensor *x = ramp(8, 1), *y;
-    OK(gtree_stream_create(runtime, device, &(gtree_stream_desc){GTREE_SIZED(gtree_stream_desc), GTREE_STREAM_LAZY}, &brief));
+    OK(gtree_stream_create(runtime, device,
+                           &(gtree_stream_desc){GTREE_SIZED(gtree_stream_desc), GTREE_STREAM_LAZY}, &brief));
     OK(try_mix(brief, x, gtree_integer(2), x, &y));
     OK(try_mix_into(brief, x, gtree_integer(1), x));
     gtree_stream_destroy(brief);
@@ -175,10 +178,12 @@ static BODY(decide) {
     gtree_tensor *doubled;
     uint32_t value;
     GTREE_TRY(gtree_body_parameter(on, 0, &factor));
-    GTREE_TRY(try_mix_into(on, user, gtree_integer(1), in[0])); /* It would show if the body were restarted. */
+    GTREE_TRY(
+        try_mix_into(on, user, gtree_integer(1), in[0])); /* It would show if the body were restarted. */
     GTREE_TRY(try_mix(on, in[0], factor, in[0], &doubled));
     GTREE_TRY(gtree_read(on, doubled, &value, sizeof value));
-    return value % 2 ? try_mix(on, doubled, factor, in[0], out) : try_mix(on, in[0], gtree_integer(0), doubled, out);
+    return value % 2 ? try_mix(on, doubled, factor, in[0], out)
+                     : try_mix(on, in[0], gtree_integer(0), doubled, out);
 }
 
 static void a_body_that_reads_runs_every_time_and_replays_in_pieces(void) {
@@ -186,17 +191,23 @@ static void a_body_that_reads_runs_every_time_and_replays_in_pieces(void) {
     gtree_function *f = DEFINE(decide, 1, 1, .parameters = 1, .user = total);
     for (uint32_t i = 0; i < 30; i++) {
         const gtree_scalar factor = gtree_integer(i + 2);
-        OK(gtree_call_with(stream, &(gtree_call_desc){GTREE_SIZED(gtree_call_desc), f, &x, 1, &y, 1, &factor, 1}));
+        OK(gtree_call_with(stream,
+                           &(gtree_call_desc){GTREE_SIZED(gtree_call_desc), f, &x, 1, &y, 1, &factor, 1}));
         assert_int_equal(consume(y), i % 2 ? i + 3 : (i + 3) * (i + 2) + 1);
     }
     assert_int_equal(body_runs, 30);
     assert_int_equal(observe(total), 30);
     EXPECT(counts(f).replays, 50, 58);
     ASSERT_HAS(logged, "decide: ");
-    FAILS(GTREE_INVALID_STATE, "cannot be prepared", gtree_prepare(stream, &(gtree_call_desc){GTREE_SIZED(gtree_call_desc), f, &x, 1, &y, 1, &(gtree_scalar){0}, 1}));
+    FAILS(GTREE_INVALID_STATE, "cannot be prepared",
+          gtree_prepare(stream, &(gtree_call_desc){GTREE_SIZED(gtree_call_desc), f, &x, 1, &y, 1,
+                                                   &(gtree_scalar){0}, 1}));
 }
 
-MAIN(SCENARIO(a_launch_sees_host_memory_as_it_was), SCENARIO(the_host_may_opt_in_to_deferring_its_memory), SCENARIO(uploads_do_not_split_a_step),
-     SCENARIO(each_piece_between_reads_replays), SCENARIO(writes_through_views_keep_their_order), SCENARIO(a_shape_error_comes_from_the_call_that_made_it),
-     SCENARIO(whatever_could_tell_flushes_first), SCENARIO(use_by_another_stream_flushes), SCENARIO(a_replay_sees_another_streams_deferred_write_to_a_captured_tensor),
+MAIN(SCENARIO(a_launch_sees_host_memory_as_it_was), SCENARIO(the_host_may_opt_in_to_deferring_its_memory),
+     SCENARIO(uploads_do_not_split_a_step), SCENARIO(each_piece_between_reads_replays),
+     SCENARIO(writes_through_views_keep_their_order),
+     SCENARIO(a_shape_error_comes_from_the_call_that_made_it), SCENARIO(whatever_could_tell_flushes_first),
+     SCENARIO(use_by_another_stream_flushes),
+     SCENARIO(a_replay_sees_another_streams_deferred_write_to_a_captured_tensor),
      SCENARIO(destruction_flushes), SCENARIO(a_body_that_reads_runs_every_time_and_replays_in_pieces))

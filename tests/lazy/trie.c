@@ -158,19 +158,24 @@ static gtree_status like_the_input(const gtree_op_context *context) {
 /* It also uses a tensor of its own, which may not have been computed yet. */
 static gtree_status emit_by_parity(const gtree_op_context *context) {
     gtree_tensor *mixed;
-    GTREE_TRY(try_mix(context->stream, context->inputs[0], gtree_integer(context->attributes[0].value.integer % 2), context->user, &mixed));
+    GTREE_TRY(try_mix(context->stream, context->inputs[0],
+                      gtree_integer(context->attributes[0].value.integer % 2), context->user, &mixed));
     return gtree_copy(context->stream, context->outputs[0], mixed);
 }
 
 static void an_op_may_bring_its_own_comparison(void) {
     be_lazy();
     gtree_tensor *x = ramp(8, 1), *own = mix(x, 9, x), *y;
-    OK(gtree_op_register(runtime, &(gtree_op_desc){GTREE_SIZED(gtree_op_desc), "parity", 1, 0, 1, 1, .shape_rule = like_the_input, .same_attributes = same_parity}));
-    OK(gtree_op_implement(runtime, &(gtree_op_implementation){GTREE_SIZED(gtree_op_implementation), "parity", .emit = emit_by_parity, .user = own}));
+    OK(gtree_op_register(runtime,
+                         &(gtree_op_desc){GTREE_SIZED(gtree_op_desc), "parity", 1, 0, 1, 1,
+                                          .shape_rule = like_the_input, .same_attributes = same_parity}));
+    OK(gtree_op_implement(runtime, &(gtree_op_implementation){GTREE_SIZED(gtree_op_implementation), "parity",
+                                                              .emit = emit_by_parity, .user = own}));
     for (int i = 0; i < 10; i++) {
         const gtree_scalar attribute = gtree_integer(i);
         begin_step();
-        OK(gtree_apply(stream, &(gtree_apply_desc){GTREE_SIZED(gtree_apply_desc), "parity", &x, 1, &attribute, 1, &y, 1}));
+        OK(gtree_apply(stream, &(gtree_apply_desc){GTREE_SIZED(gtree_apply_desc), "parity", &x, 1, &attribute,
+                                                   1, &y, 1}));
         assert_int_equal(end_step(y), 10 + i % 2);
     }
     assert_int_equal(counts(NULL).trie_nodes, 3);
@@ -193,21 +198,24 @@ static void the_trie_keeps_to_its_budget_and_its_favourites(void) {
 
 static void without_step_marks_it_flushes_by_itself(void) {
     be_lazy();
-    const int ops = is_backend("cpu") || is_backend("cuda") ? 1000000 : 70000;
+    const int ops = is_backend("cpu") || is_backend("cuda") ? 1000000 : 150000;
     gtree_tensor *one = ramp(1, 1), *y = ramp(1, 0);
     long heap = 0;
     for (int i = 0; i < (counting ? ops : 20000); i++) {
         gtree_tensor *next = mix(y, 1, one);
         gtree_tensor_release(y);
         y = next;
-        if (i == 66000) heap = heap_bytes;
+        if (i == 120000) heap = heap_bytes;
     }
     EXPECT(heap_bytes, 1, heap + 4096);
     EXPECT_EQUAL(counts(NULL).calls, ops / 16384);
     assert_ramp(y, (uint32_t)(counting ? ops : 20000), 0);
 }
 
-MAIN(SCENARIO(new_data_reuses_every_node), SCENARIO(a_settled_step_allocates_nothing), SCENARIO(two_endings_share_their_prefix), SCENARIO(adding_becomes_subtracting_half_way),
-     SCENARIO(a_near_match_is_never_mistaken), SCENARIO(the_order_of_operands_counts), SCENARIO(scalars_that_keep_changing_become_parameters_together),
+MAIN(SCENARIO(new_data_reuses_every_node), SCENARIO(a_settled_step_allocates_nothing),
+     SCENARIO(two_endings_share_their_prefix), SCENARIO(adding_becomes_subtracting_half_way),
+     SCENARIO(a_near_match_is_never_mistaken), SCENARIO(the_order_of_operands_counts),
+     SCENARIO(scalars_that_keep_changing_become_parameters_together),
      SCENARIO(a_raw_launchs_changing_bytes_become_a_parameter), SCENARIO(an_op_may_bring_its_own_comparison),
-     HEAVY_SCENARIO(the_trie_keeps_to_its_budget_and_its_favourites), HEAVY_SCENARIO(without_step_marks_it_flushes_by_itself))
+     HEAVY_SCENARIO(the_trie_keeps_to_its_budget_and_its_favourites),
+     HEAVY_SCENARIO(without_step_marks_it_flushes_by_itself))

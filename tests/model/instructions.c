@@ -14,32 +14,46 @@ int draw_length(uint64_t *state) {
 }
 
 void routine_generate(routine *made, uint64_t *state) {
-    static const opcode usual[] = {MIX, MIX, MIX, MIX, MIX, MIX_BY_PARAMETER, VIEW, VIEW, FILLED, FILLED, UPLOADED, MIX_INTO, COPY};
-    *made = (routine){1 + draw(state, MOST_INPUTS), draw(state, 8) ? 1 + draw(state, MOST_OUTPUTS) : 0, 1 + draw(state, MOST_INSTRUCTIONS)};
+    static const opcode usual[] = {MIX,    MIX,    MIX,      MIX,      MIX, MIX_BY_PARAMETER, VIEW, VIEW,
+                                   FILLED, FILLED, UPLOADED, MIX_INTO, COPY};
+    *made = (routine){1 + draw(state, MOST_INPUTS), draw(state, 8) ? 1 + draw(state, MOST_OUTPUTS) : 0,
+                      1 + draw(state, MOST_INSTRUCTIONS)};
     made->writes = draw(state, 2);
     const int first = made->inputs + 1;
     for (int i = 0; i < made->length; i++) {
         const opcode code = draw(state, 60) ? usual[draw(state, made->writes ? 13 : 11)] : BRANCH_ON_VALUE;
         const int a = draw(state, 2) ? first + i - 1 - (i == 0) : draw(state, first + i);
-        made->code[i] = (instruction){code, a, draw(state, first + i), (uint32_t)(code == FILLED ? draw_length(state) : draw(state, 1000))};
+        made->code[i] = (instruction){code, a, draw(state, first + i),
+                                      (uint32_t)(code == FILLED ? draw_length(state) : draw(state, 1000))};
     }
-    for (int i = 0; i < made->outputs; i++) made->returned[i] = !draw(state, 12) ? -1 : draw(state, 5) ? first + draw(state, made->length) : draw(state, first);
-    for (int i = 0; i < made->inputs; i++) made->flags[i] = (uint32_t[]){0, 0, 0, GTREE_INPUT_DONATED, GTREE_INPUT_DONATED, GTREE_INPUT_STATIC}[draw(state, 6)];
+    for (int i = 0; i < made->outputs; i++)
+        made->returned[i] = !draw(state, 12) ? -1
+                            : draw(state, 5) ? first + draw(state, made->length)
+                                             : draw(state, first);
+    for (int i = 0; i < made->inputs; i++)
+        made->flags[i] = (uint32_t[]){
+            0, 0, 0, GTREE_INPUT_DONATED, GTREE_INPUT_DONATED, GTREE_INPUT_STATIC}[draw(state, 6)];
 }
 
 vector view_model(vector source, uint32_t number) {
     if (number % 4 == 0) return (vector){source.array, source.offset, source.length, 0};
-    if (number % 4 == 1) return (vector){source.array, source.offset, source.length > 70 ? 70 : (source.length + 1) / 2, 2 * source.stride};
+    if (number % 4 == 1)
+        return (vector){source.array, source.offset, source.length > 70 ? 70 : (source.length + 1) / 2,
+                        2 * source.stride};
     const int length = source.length > 6 ? 6 : source.length > 3 ? 3 : source.length;
-    return (vector){source.array, source.offset + (source.length - length) * source.stride, length, source.stride};
+    return (vector){source.array, source.offset + (source.length - length) * source.stride, length,
+                    source.stride};
 }
 
 static gtree_status view_as(gtree_stream *on, gtree_tensor *source, vector shape, gtree_tensor **view) {
-    return gtree_tensor_view(on, source, &(gtree_layout){GTREE_U32, 1, .shape = {shape.length}, .strides = {shape.stride}}, 4 * (int64_t)shape.offset, view);
+    return gtree_tensor_view(
+        on, source, &(gtree_layout){GTREE_U32, 1, .shape = {shape.length}, .strides = {shape.stride}},
+        4 * (int64_t)shape.offset, view);
 }
 
 static vector shape_of(const gtree_tensor *tensor) {
-    return (vector){NULL, 0, (int)gtree_tensor_layout(tensor)->shape[0], (int)gtree_tensor_layout(tensor)->strides[0]};
+    return (vector){NULL, 0, (int)gtree_tensor_layout(tensor)->shape[0],
+                    (int)gtree_tensor_layout(tensor)->strides[0]};
 }
 
 gtree_status view_issue(gtree_stream *on, gtree_tensor *source, uint32_t number, gtree_tensor **view) {
@@ -63,13 +77,18 @@ static vector model_one(instruction next, const vector *registers, uint32_t para
         return a;
     default: {
         const vector out = vector_new(a.length, 0, 0);
-        vector_mix(out, a, next.code == MIX ? next.number : next.code == MIX_BY_PARAMETER ? parameter : *element(a, 0) % 2, b);
+        vector_mix(out, a,
+                   next.code == MIX                ? next.number
+                   : next.code == MIX_BY_PARAMETER ? parameter
+                                                   : *element(a, 0) % 2,
+                   b);
         return out;
     }
     }
 }
 
-static gtree_status issue_one(gtree_stream *on, instruction next, gtree_tensor *const *registers, gtree_scalar parameter, gtree_tensor **out) {
+static gtree_status issue_one(gtree_stream *on, instruction next, gtree_tensor *const *registers,
+                              gtree_scalar parameter, gtree_tensor **out) {
     gtree_tensor *a = *out = registers[next.a], *b = registers[next.b];
     const vector shape = shape_of(a);
     uint32_t values[LONGEST];
@@ -80,28 +99,39 @@ static gtree_status issue_one(gtree_stream *on, instruction next, gtree_tensor *
     case MIX_INTO: return shape.stride ? try_mix_into(on, a, gtree_integer(next.number), b) : GTREE_OK;
     case COPY:
         if (!shape.stride) return GTREE_OK;
-        return shape.length <= 6 || shape.stride * shape_of(b).stride == 1 ? gtree_copy(on, a, b) : try_mix_into(on, a, gtree_integer(0), b);
+        return shape.length <= 6 || shape.stride * shape_of(b).stride == 1
+                   ? gtree_copy(on, a, b)
+                   : try_mix_into(on, a, gtree_integer(0), b);
     case VIEW: return view_issue(on, a, next.number, out);
-    case FILLED: GTREE_TRY(gtree_tensor_create(on, GTREE_SHAPE(GTREE_U32, next.number), NULL, out)); return gtree_fill(on, *out, parameter);
+    case FILLED:
+        GTREE_TRY(gtree_tensor_create(on, GTREE_SHAPE(GTREE_U32, next.number), NULL, out));
+        return gtree_fill(on, *out, parameter);
     case UPLOADED:
         for (uint32_t i = 0; i < 6; i++) values[i] = next.number + i;
         return gtree_tensor_create(on, GTREE_SHAPE(GTREE_U32, 6), values, out);
-    default: GTREE_TRY(gtree_read(on, a, values, 4 * (size_t)shape.length)); return try_mix(on, a, gtree_integer(values[0] % 2), b, out);
+    default:
+        GTREE_TRY(gtree_read(on, a, values, 4 * (size_t)shape.length));
+        return try_mix(on, a, gtree_integer(values[0] % 2), b, out);
     }
 }
 
 void routine_model(const routine *self, const vector *inputs, uint32_t parameter, vector *outputs) {
     vector registers[REGISTERS];
     for (int i = 0; i <= self->inputs; i++) registers[i] = i < self->inputs ? inputs[i] : self->outside_model;
-    for (int i = 0; i < self->length; i++) registers[self->inputs + 1 + i] = model_one(self->code[i], registers, parameter);
-    for (int i = 0; i < self->outputs; i++) outputs[i] = self->returned[i] < 0 ? (vector){0} : registers[self->returned[i]];
+    for (int i = 0; i < self->length; i++)
+        registers[self->inputs + 1 + i] = model_one(self->code[i], registers, parameter);
+    for (int i = 0; i < self->outputs; i++)
+        outputs[i] = self->returned[i] < 0 ? (vector){0} : registers[self->returned[i]];
 }
 
-gtree_status routine_issue(const routine *self, gtree_stream *on, gtree_tensor *const *inputs, gtree_scalar parameter, gtree_tensor **outputs) {
+gtree_status routine_issue(const routine *self, gtree_stream *on, gtree_tensor *const *inputs,
+                           gtree_scalar parameter, gtree_tensor **outputs) {
     gtree_tensor *registers[REGISTERS] = {0};
     for (int i = 0; i <= self->inputs; i++) registers[i] = i < self->inputs ? inputs[i] : self->outside;
-    for (int i = 0; i < self->length; i++) GTREE_TRY(issue_one(on, self->code[i], registers, parameter, &registers[self->inputs + 1 + i]));
-    for (int i = 0; i < self->outputs; i++) outputs[i] = self->returned[i] < 0 ? NULL : registers[self->returned[i]];
+    for (int i = 0; i < self->length; i++)
+        GTREE_TRY(issue_one(on, self->code[i], registers, parameter, &registers[self->inputs + 1 + i]));
+    for (int i = 0; i < self->outputs; i++)
+        outputs[i] = self->returned[i] < 0 ? NULL : registers[self->returned[i]];
     return GTREE_OK;
 }
 

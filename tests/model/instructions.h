@@ -6,7 +6,12 @@
 
 #include <graphtree/graphtree.h>
 
-enum { MOST_INPUTS = 3, MOST_OUTPUTS = 3, MOST_INSTRUCTIONS = 9, REGISTERS = MOST_INPUTS + 1 + MOST_INSTRUCTIONS };
+enum {
+    MOST_INPUTS = 3,
+    MOST_OUTPUTS = 3,
+    MOST_INSTRUCTIONS = 9,
+    REGISTERS = MOST_INPUTS + 1 + MOST_INSTRUCTIONS
+};
 
 typedef enum opcode { MIX, MIX_BY_PARAMETER, MIX_INTO, COPY, VIEW, FILLED, UPLOADED, BRANCH_ON_VALUE } opcode;
 
@@ -37,7 +42,8 @@ void routine_generate(routine *made, uint64_t *state);
 void routine_model(const routine *self, const vector *inputs, uint32_t parameter, vector *outputs);
 
 /* In a scope. The outputs are lent. */
-gtree_status routine_issue(const routine *self, gtree_stream *on, gtree_tensor *const *inputs, gtree_scalar parameter, gtree_tensor **outputs);
+gtree_status routine_issue(const routine *self, gtree_stream *on, gtree_tensor *const *inputs,
+                           gtree_scalar parameter, gtree_tensor **outputs);
 gtree_status routine_body(gtree_stream *on, gtree_tensor *const *inputs, gtree_tensor **outputs, void *user);
 
 /* One of several views, chosen by `number`: a tail, every other element, or a broadcast. */

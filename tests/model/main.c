@@ -13,7 +13,8 @@ static void run_programs(style how, uint32_t flags, uint64_t count) {
     OK(test_ops_register(runtime));
     for (uint64_t seed = first_seed; seed < first_seed + count; seed++) {
         gtree_statistics counted = {GTREE_SIZED(gtree_statistics)};
-        if (program_run(runtime, device, seed, how, &counted) != GTREE_OK) fail_msg("seed %" PRIu64 ": %s", seed, gtree_error_message());
+        if (program_run(runtime, device, seed, how, &counted) != GTREE_OK)
+            fail_msg("seed %" PRIu64 ": %s", seed, gtree_error_message());
         calls += counted.calls;
         replays += counted.replays;
         moved += counted.moved_out;
@@ -21,7 +22,9 @@ static void run_programs(style how, uint32_t flags, uint64_t count) {
         evictions += counted.evictions;
     }
     gtree_runtime_release(runtime);
-    print_message("%" PRIu64 " programs: %" PRIu64 " calls, %" PRIu64 " replays, %" PRIu64 " moved out, %" PRIu64 " patches, %" PRIu64 " evictions\n", count, calls, replays, moved, patches, evictions);
+    print_message("%" PRIu64 " programs: %" PRIu64 " calls, %" PRIu64 " replays, %" PRIu64
+                  " moved out, %" PRIu64 " patches, %" PRIu64 " evictions\n",
+                  count, calls, replays, moved, patches, evictions);
     assert_int_equal(heap_blocks, 0);
     if (count >= 20) assert_true(2 * replays > calls);
 }
@@ -48,10 +51,15 @@ static void verifying_finds_no_fault(void **state) {
 
 int main(int argc, char **argv) {
     device = argc > 1 ? argv[1] : "cpu";
-    programs = argc > 2 ? strtoull(argv[2], NULL, 10) : is_backend("cpu") ? 600 : is_backend("cuda") ? 60 : 25;
+    programs = argc > 2             ? strtoull(argv[2], NULL, 10)
+               : is_backend("cpu")  ? 600
+               : is_backend("cuda") ? 60
+                                    : 25;
     first_seed = argc > 3 ? strtoull(argv[3], NULL, 10) : 1;
     heap_install();
-    const struct CMUnitTest tests[] = {cmocka_unit_test(functions_match_the_model), cmocka_unit_test(lazy_streams_match_the_model),
-                                       cmocka_unit_test(functions_on_lazy_streams_match_the_model), cmocka_unit_test(verifying_finds_no_fault)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(functions_match_the_model),
+                                       cmocka_unit_test(lazy_streams_match_the_model),
+                                       cmocka_unit_test(functions_on_lazy_streams_match_the_model),
+                                       cmocka_unit_test(verifying_finds_no_fault)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

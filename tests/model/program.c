@@ -56,7 +56,8 @@ static gtree_status before_writing(program *self) {
     return GTREE_OK;
 }
 
-static gtree_status issue_inline(program *self, const routine *callee, gtree_tensor **inputs, gtree_scalar parameter, gtree_tensor **outputs) {
+static gtree_status issue_inline(program *self, const routine *callee, gtree_tensor **inputs,
+                                 gtree_scalar parameter, gtree_tensor **outputs) {
     GTREE_TRY(gtree_scope_begin(self->stream));
     GTREE_TRY(routine_issue(callee, self->stream, inputs, parameter, outputs));
     for (int i = 0; i < callee->outputs; i++) gtree_tensor_retain(outputs[i]);
@@ -79,14 +80,19 @@ static gtree_status call(program *self, const action *next) {
         if (callee->flags[i] & GTREE_INPUT_DONATED) gtree_tensor_retain(inputs[i]);
     }
     for (int i = 0; i < callee->inputs; i++)
-        if ((callee->flags[i] & GTREE_INPUT_DONATED) && !next->keeps_donated) assign(&self->values[next->from[i]], NULL, (vector){0});
+        if ((callee->flags[i] & GTREE_INPUT_DONATED) && !next->keeps_donated)
+            assign(&self->values[next->from[i]], NULL, (vector){0});
     if (callee->writes) GTREE_TRY(before_writing(self));
     const gtree_scalar parameter = gtree_integer(next->parameter_varies ? draw(&self->state, 1000) : 7);
-    const gtree_call_desc desc = {GTREE_SIZED(gtree_call_desc), callee->function, inputs, (size_t)callee->inputs, outputs, (size_t)callee->outputs, &parameter, 1};
-    GTREE_TRY(next->is_inline ? issue_inline(self, callee, inputs, parameter, outputs) : gtree_call_with(self->stream, &desc));
+    const gtree_call_desc desc = {
+        GTREE_SIZED(gtree_call_desc), callee->function, inputs, (size_t)callee->inputs, outputs,
+        (size_t)callee->outputs,      &parameter,       1};
+    GTREE_TRY(next->is_inline ? issue_inline(self, callee, inputs, parameter, outputs)
+                              : gtree_call_with(self->stream, &desc));
     routine_model(callee, input_models, (uint32_t)parameter.value.integer, output_models);
     for (int i = 0; i < callee->outputs; i++) {
-        if (!outputs[i] != !output_models[i].array) return gtree_fail(GTREE_MISMATCH, "output %d is wrongly absent or present", i);
+        if (!outputs[i] != !output_models[i].array)
+            return gtree_fail(GTREE_MISMATCH, "output %d is wrongly absent or present", i);
         assign(&self->values[next->to[i]], outputs[i], output_models[i]);
     }
     return GTREE_OK;
@@ -100,7 +106,10 @@ static gtree_status perform(program *self, const action *next) {
     switch (next->what) {
     case CALL: return call(self, next);
     case DROP: assign(first, NULL, (vector){0}); return GTREE_OK;
-    case KEEP: assign(&self->values[VARIABLES + self->next_kept++ % KEPT], gtree_tensor_retain(first->tensor), first->model); return GTREE_OK;
+    case KEEP:
+        assign(&self->values[VARIABLES + self->next_kept++ % KEPT], gtree_tensor_retain(first->tensor),
+               first->model);
+        return GTREE_OK;
     case PIN: {
         const gtree_status status = gtree_tensor_address(self->stream, first->tensor, &first->address);
         return status == GTREE_UNSUPPORTED ? GTREE_OK : status;
@@ -134,7 +143,9 @@ static gtree_status compare_one(program *self, gtree_tensor *tensor, vector mode
     uint32_t values[LONGEST];
     GTREE_TRY(gtree_read(self->stream, tensor, values, 4 * (size_t)model.length));
     for (int i = 0; i < model.length; i++)
-        if (values[i] != *element(model, i)) return gtree_fail(GTREE_MISMATCH, "element %d of tensor %d is %u, not %u", i, index, values[i], *element(model, i));
+        if (values[i] != *element(model, i))
+            return gtree_fail(GTREE_MISMATCH, "element %d of tensor %d is %u, not %u", i, index, values[i],
+                              *element(model, i));
     return GTREE_OK;
 }
 
@@ -147,13 +158,16 @@ static gtree_status compare_all(program *self) {
         if (address != each->address) return gtree_fail(GTREE_MISMATCH, "tensor %d was pinned, and moved", i);
     }
     for (int i = 0; i < ROUTINES; i++)
-        if (self->routines[i].outside) GTREE_TRY(compare_one(self, self->routines[i].outside, self->routines[i].outside_model, -1 - i));
+        if (self->routines[i].outside)
+            GTREE_TRY(compare_one(self, self->routines[i].outside, self->routines[i].outside_model, -1 - i));
     return GTREE_OK;
 }
 
 static action generate_action(uint64_t *state, style how) {
-    static const verb others[] = {DROP, DROP, DROP, KEEP, KEEP, KEEP, PIN, RENEW, RENEW, REWRITE, TAKE_VIEW, ELSEWHERE, TRIM};
-    action made = {draw(state, 5) < 3 ? CALL : others[draw(state, sizeof others / sizeof *others)], draw(state, ROUTINES)};
+    static const verb others[] = {DROP,  DROP,  DROP,    KEEP,      KEEP,      KEEP, PIN,
+                                  RENEW, RENEW, REWRITE, TAKE_VIEW, ELSEWHERE, TRIM};
+    action made = {draw(state, 5) < 3 ? CALL : others[draw(state, sizeof others / sizeof *others)],
+                   draw(state, ROUTINES)};
     for (int i = 0; i < MOST_INPUTS; i++) made.from[i] = draw(state, VARIABLES);
     for (int i = 0; i < MOST_OUTPUTS; i++) made.to[i] = draw(state, VARIABLES);
     made.one_time_in = made.what == TRIM ? 12 : draw(state, 7) ? 1 : 2 + draw(state, 6);
@@ -169,7 +183,8 @@ static gtree_status loop(program *self, style how) {
     const int count = 2 + draw(&self->state, MOST_ACTIONS - 1);
     for (int i = 0; i < count; i++) actions[i] = generate_action(&self->state, how);
     const bool marks_steps = draw(&self->state, 3);
-    /* Reading flushes and waits, which would hide what deferral and asynchrony get wrong if every program did it at once. */
+    /* Reading flushes and waits, which would hide what deferral and asynchrony get wrong if every program did
+     * it at once. */
     const bool compares_at_once = draw(&self->state, 4) < (how == FUNCTIONS ? 3 : 1);
     for (int iteration = 0; iteration < ITERATIONS; iteration++) {
         for (int i = 0; i < count; i++) {
@@ -191,19 +206,29 @@ static gtree_status set_up(program *self, gtree_runtime *runtime, const char *de
     if (!draw(state, 12)) desc.max_pool_bytes = 1024 * (1 + (uint64_t)draw(state, 8));
     if (!draw(state, 12)) desc.max_trie_nodes = 1 + (uint32_t)draw(state, 100);
     GTREE_TRY(gtree_stream_create(runtime, device, &desc, &self->stream));
-    GTREE_TRY(gtree_stream_create(runtime, device, &(gtree_stream_desc){GTREE_SIZED(gtree_stream_desc), (uint32_t)draw(state, 2)}, &self->second));
+    GTREE_TRY(gtree_stream_create(
+        runtime, device, &(gtree_stream_desc){GTREE_SIZED(gtree_stream_desc), (uint32_t)draw(state, 2)},
+        &self->second));
     GTREE_TRY(gtree_event_create(gtree_stream_device(self->stream), &self->event));
     for (int i = 0; i < VARIABLES; i++) self->lengths[i] = draw_length(state);
     for (routine *each = self->routines; each != self->routines + ROUTINES; each++) {
         routine_generate(each, state);
-        const gtree_function_desc function = {GTREE_SIZED(gtree_function_desc), "random", routine_body, each, (uint32_t)each->inputs, (uint32_t)each->outputs, 1,
-                                              draw(state, 3) ? 0 : 1 + (uint32_t)draw(state, 5), each->flags};
+        const gtree_function_desc function = {GTREE_SIZED(gtree_function_desc),
+                                              "random",
+                                              routine_body,
+                                              each,
+                                              (uint32_t)each->inputs,
+                                              (uint32_t)each->outputs,
+                                              1,
+                                              draw(state, 3) ? 0 : 1 + (uint32_t)draw(state, 5),
+                                              each->flags};
         GTREE_TRY(gtree_function_create(runtime, &function, &each->function));
     }
     return GTREE_OK;
 }
 
-gtree_status program_run(gtree_runtime *runtime, const char *device, uint64_t seed, style how, gtree_statistics *statistics) {
+gtree_status program_run(gtree_runtime *runtime, const char *device, uint64_t seed, style how,
+                         gtree_statistics *statistics) {
     program self = {seed * 0x2545f4914f6cdd1dU};
     gtree_status status = set_up(&self, runtime, device, how);
     if (status == GTREE_OK) status = loop(&self, how);

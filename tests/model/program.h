@@ -7,6 +7,7 @@
 typedef enum style { FUNCTIONS, LAZILY, MIXED, STYLES } style;
 
 /* Runs it on the library and on the model, and fails with GTREE_MISMATCH where they differ. */
-gtree_status program_run(gtree_runtime *runtime, const char *device, uint64_t seed, style how, gtree_statistics *statistics);
+gtree_status program_run(gtree_runtime *runtime, const char *device, uint64_t seed, style how,
+                         gtree_statistics *statistics);
 
 #endif

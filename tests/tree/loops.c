@@ -57,7 +57,7 @@ static void kept_results_move_out_at_step_marks(void) {
 
 static void kept_results_that_feed_back_move_out_too(void) {
     const gtree_function *f = keep_every_result(true, true, 300);
- EXPECT(counts(f).recordings, 1, 4);
+    EXPECT(counts(f).recordings, 1, 4);
 }
 
 static void without_step_marks_results_are_delivered_outside_the_pool(void) {

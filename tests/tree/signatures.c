@@ -69,6 +69,20 @@ static void the_distance_between_overlapping_inputs_counts_when_an_op_asks(void)
     EXPECT_EQUAL(counts(f).traces, 3);
 }
 
+static BODY(copy_from_outside) {
+    (void)out;
+    return gtree_copy(on, in[0], user);
+}
+
+/* The first trace has no command at all, since it copies a tensor onto itself. */
+static void a_tensor_that_was_only_compared_is_in_the_signature(void) {
+    gtree_tensor *outside = ramp(8, 5), *other = ramp(8, 0);
+    gtree_function *f = DEFINE(copy_from_outside, 1, 0, .user = outside);
+    OK(gtree_call(stream, f, &outside, 1, NULL, 0));
+    OK(gtree_call(stream, f, &other, 1, NULL, 0));
+    assert_ramp(other, 5, 1);
+}
+
 static BODY(nesting) {
     gtree_tensor *inner;
     GTREE_TRY(gtree_call(on, user, in, 1, &inner, 1));
@@ -117,7 +131,7 @@ static void an_upload_in_a_body_is_fresh_on_each_replay(void) {
 }
 
 MAIN(SCENARIO(two_shapes_are_two_roots), SCENARIO(strides_flags_and_sharing_are_in_the_signature),
-     SCENARIO(the_key_chooses_a_tape),
+     SCENARIO(the_key_chooses_a_tape), SCENARIO(a_tensor_that_was_only_compared_is_in_the_signature),
      SCENARIO(the_distance_between_overlapping_inputs_counts_when_an_op_asks),
      SCENARIO(a_nested_function_joins_the_callers_tape), SCENARIO(a_parameter_changes_without_a_new_tape),
      SCENARIO(an_upload_in_a_body_is_fresh_on_each_replay))
