@@ -1,6 +1,7 @@
 /* The fixture of the level_zero tests. Its end fails if the driver has reported a broken rule. */
 #include "fixture.h"
 
+gtree_plugin_entry_function linked_plugin;
 gtree_runtime *runtime;
 gtree_stream *stream;
 gtree_kernel *shift_kernel;
@@ -20,6 +21,7 @@ int set_up(void **state) {
     (void)state;
     gtree_tensor *all;
     OK(gtree_runtime_create(NULL, &runtime));
+    if (linked_plugin) OK(gtree_runtime_add_plugin(runtime, linked_plugin));
     OK(gtree_stream_create(runtime, "level_zero:0", NULL, &stream));
     OK(load("shift", &shift_kernel));
     OK(gtree_tensor_create(stream, GTREE_SHAPE(GTREE_U32, WORDS), (uint32_t[WORDS]){0}, &all));

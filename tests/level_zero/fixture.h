@@ -10,6 +10,7 @@
 
 #include <cmocka.h>
 #include <graphtree/graphtree.h>
+#include <graphtree/plugin.h>
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 #define ON_DEVICE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -20,6 +21,7 @@ enum { WORDS = 4 };
 
 extern const unsigned char test_kernels[];
 extern const size_t test_kernels_size;
+extern gtree_plugin_entry_function linked_plugin; /* If set, used instead of level_zero.so. */
 extern gtree_runtime *runtime;
 extern gtree_stream *stream;
 extern gtree_kernel *shift_kernel;
