@@ -161,11 +161,38 @@ const gtree_command *bind_affine(bound *self, gtree_buffer out, gtree_buffer in,
     return &self->command;
 }
 
-const gtree_command *bind_slow(bound *self, gtree_buffer out) {
+static const gtree_command *bind_rounds(bound *self, gtree_buffer out, uint32_t rounds) {
     bind_kernel(self, SLOW);
     bind_buffer(self, words_of(out, 0, 1), GTREE_READ_WRITE);
-    bind_bytes(self, &(uint32_t){SLOW_ROUNDS}, sizeof(uint32_t));
+    bind_bytes(self, &rounds, sizeof rounds);
     return &self->command;
+}
+
+/* Enough rounds to outlast a time slice of the host's. A run counts only if a second one is as slow, since a
+ * first launch may compile. */
+static uint32_t measure_slow_rounds(void) {
+    const gtree_buffer scratch = counting_block(1);
+    uint32_t rounds = 1 << 14;
+    for (int slow_runs = 0; slow_runs < 2 && rounds < 1 << 24;) {
+        bound launch;
+        const double start = seconds_now();
+        CALL(launch, bench.stream, bind_rounds(&launch, scratch, rounds));
+        CALL(synchronize, bench.stream);
+        slow_runs = seconds_now() - start > 0.01 ? slow_runs + 1 : 0;
+        if (!slow_runs) rounds *= 2;
+    }
+    return rounds;
+}
+
+const gtree_command *bind_slow(bound *self, gtree_buffer out) {
+    const char *outer = enter_slot("");
+    if (!bench.slow_rounds) bench.slow_rounds = measure_slow_rounds();
+    enter_slot(outer);
+    return bind_rounds(self, out, bench.slow_rounds);
+}
+
+uint32_t slow_result(uint32_t start) {
+    return run_slow_on_host(start, bench.slow_rounds);
 }
 
 const gtree_command *bind_fill(bound *self, gtree_buffer to, const void *pattern, uint32_t size) {

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { WORDS = 256, BYTES = WORDS * sizeof(uint32_t), SLOW_ROUNDS = 200000, MAX_BLOCKS = 16 };
+enum { WORDS = 256, BYTES = WORDS * sizeof(uint32_t), MAX_BLOCKS = 16 };
 
 extern struct bench {
     gtree_runtime *runtime;
@@ -16,6 +16,7 @@ extern struct bench {
     void *kernels[KERNEL_COUNT];
     gtree_buffer blocks[MAX_BLOCKS];
     size_t block_count;
+    uint32_t slow_rounds; /* 0 until bind_slow has measured the device. */
 } bench;
 
 /* Call a slot that takes the device first. CALL fails the check if the slot fails. */
@@ -70,7 +71,9 @@ void bind_kernel(bound *self, kernel_name name);
 /* out = 3 * in + shift. The shift is then in AFFINE_SHIFT(self). */
 const gtree_command *bind_affine(bound *self, gtree_buffer out, gtree_buffer in, uint32_t shift);
 #define AFFINE_SHIFT(self) ((self)->bytes[2][0])
+/* A launch that keeps the device busy, and changes the first word of `out` to slow_result of it. */
 const gtree_command *bind_slow(bound *self, gtree_buffer out);
+uint32_t slow_result(uint32_t start);
 const gtree_command *bind_fill(bound *self, gtree_buffer to, const void *pattern, uint32_t size);
 /* The same sum on the host. */
 void affine(uint32_t *out, const uint32_t *in, uint32_t shift, size_t count);

@@ -49,6 +49,7 @@ outcome run_isolated(void (*run)(void));
 _Noreturn void conclude(verdict result, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Notes the call in progress, and gives the one that was noted before. */
 const char *enter_slot(const char *name);
+double seconds_now(void);
 void report_name(const char *name);
 #define EXPECT(condition, ...) ((condition) ? (void)0 : conclude(FAILED, __VA_ARGS__))
 
@@ -58,6 +59,6 @@ typedef enum kernel_name { AFFINE, SHAPE, SLOW, INDIRECT, KERNEL_COUNT } kernel_
 bool describe_kernel(const char *format, kernel_name name, gtree_kernel_desc *desc);
 /* The format to test with. Skips the check if there is none. */
 const char *choose_format(const gtree_backend *backend);
-uint32_t slow_result(uint32_t start, uint32_t rounds);
+uint32_t run_slow_on_host(uint32_t start, uint32_t rounds);
 
 #endif

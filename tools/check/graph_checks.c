@@ -52,7 +52,9 @@ static void check_graph_order(void) {
     for (uint32_t round = 0; round < LAUNCHES; round++) {
         CALL(launch_graph, bench.stream, graph);
         if (round == 1) CALL(launch, bench.stream, bind_affine(&between, block, block, 7));
-        expected[0] = slow_result(expected[0], SLOW_ROUNDS);
+    }
+    for (uint32_t round = 0; round < LAUNCHES; round++) {
+        expected[0] = slow_result(expected[0]);
         affine(expected + HALF, expected, 1, HALF);
         for (int i = 3; i < 7 && bench.backend->fill; i++) expected[HALF + i] = pattern;
         affine(expected, expected + HALF, 2, HALF);

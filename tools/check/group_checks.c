@@ -98,12 +98,12 @@ static void check_events(void) {
     for (int round = 0; round < 3; round++) {
         CALL(launch, bench.stream, bind_slow(&launch, block));
         CALL(record_event, bench.stream, event);
-        expected = slow_result(expected, SLOW_ROUNDS);
         if (round == 0) CALL(wait_event, other, event);
         if (round == 1) CALL(synchronize_event, event);
         while (round == 2 && !is_done(event)) continue;
         start_download(other, &actual, word);
         CALL(synchronize, other);
+        expected = slow_result(expected);
         EXPECT(actual == expected, "%s did not wait for the work before the event",
                round == 0   ? "wait_event"
                : round == 1 ? "synchronize_event"
@@ -120,7 +120,7 @@ static void check_events(void) {
     SLOT(destroy_event, event);
     start_download(other, &actual, word);
     CALL(synchronize, other);
-    EXPECT(actual == slow_result(expected, 2 * SLOW_ROUNDS), "destroying an event cancelled a wait for it");
+    EXPECT(actual == slow_result(slow_result(expected)), "destroying an event cancelled a wait for it");
     SLOT(destroy_stream, other);
     bench_close();
 }

@@ -52,7 +52,7 @@ static _Noreturn void be_child(void (*run)(void)) {
     exit(EXIT_SUCCESS);
 }
 
-static double now(void) {
+double seconds_now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
@@ -60,9 +60,9 @@ static double now(void) {
 
 /* False if the child had to be killed. */
 static bool await_child(pid_t child, int *status) {
-    const double deadline = now() + subject.seconds;
+    const double deadline = seconds_now() + subject.seconds;
     while (waitpid(child, status, WNOHANG) == 0) {
-        if (now() > deadline) {
+        if (seconds_now() > deadline) {
             kill(child, SIGKILL);
             waitpid(child, status, 0);
             return false;

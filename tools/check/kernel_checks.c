@@ -73,10 +73,11 @@ static void check_order(void) {
     const gtree_buffer blocks[] = {counting_block(1), counting_block(0)};
     uint32_t expected[WORDS];
     count_from(1, expected);
-    expected[0] = slow_result(1, SLOW_ROUNDS);
     bound launch;
     kernel_named(AFFINE);
-    CALL(launch, bench.stream, bind_slow(&launch, blocks[0]));
+    bind_slow(&launch, blocks[0]);
+    expected[0] = slow_result(1);
+    CALL(launch, bench.stream, &launch.command);
     for (uint32_t round = 0; round < 20; round++) {
         CALL(launch, bench.stream, bind_affine(&launch, blocks[1 - round % 2], blocks[round % 2], round));
         affine(expected, expected, round, WORDS);
@@ -94,8 +95,21 @@ static void check_busy_synchronize(void) {
     CALL(launch, bench.stream, bind_slow(&launch, block));
     download(&actual, words_of(block, 0, 1));
     const uint32_t seen = actual;
-    EXPECT(seen == slow_result(1, SLOW_ROUNDS), "synchronize returned early: a slow kernel's result is %u",
-           seen);
+    EXPECT(seen == slow_result(1), "synchronize returned early: a slow kernel's result is %u", seen);
+    bench_close();
+}
+
+static void check_busy_upload(void) {
+    bench_open();
+    const gtree_buffer block = counting_block(1);
+    uint32_t source[WORDS], expected[WORDS];
+    count_from(7, source);
+    count_from(7, expected);
+    bound launch;
+    CALL(launch, bench.stream, bind_slow(&launch, block));
+    upload(block, source);
+    count_from(5000, source);
+    expect_block(block, expected, "an upload overtook a kernel, or read the host's source after returning");
     bench_close();
 }
 
@@ -171,5 +185,6 @@ const check kernel_checks[] = {
     {"launch attributes", "launch", check_attributes},
     {"launch threads", "launch", check_threads},
     {"synchronize busy", "launch", check_busy_synchronize},
+    {"copy busy", "launch", check_busy_upload},
     {NULL},
 };

@@ -25,7 +25,7 @@ C_KERNEL(check_shape, ARGUMENT(uint32_t *, 0), ARGUMENT(check_box, 1))
 C_KERNEL(check_slow, ARGUMENT(uint32_t *, 0), ARGUMENT(uint32_t, 1))
 C_KERNEL(check_indirect, ARGUMENT(uint64_t, 0), ARGUMENT(uint32_t, 1))
 
-uint32_t slow_result(uint32_t start, uint32_t rounds) {
+uint32_t run_slow_on_host(uint32_t start, uint32_t rounds) {
     check_slow(&start, rounds);
     return start;
 }
