@@ -14,8 +14,15 @@ function(add_loops vectors)
   target_include_directories(graphtree_nn_${vectors} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
   target_compile_definitions(graphtree_nn_${vectors} PRIVATE NN_VECTORS=${vectors})
   target_compile_options(graphtree_nn_${vectors} PRIVATE -fopenmp-simd -ffp-contract=off -fno-math-errno
-    -fno-trapping-math ${ARGN} $<$<C_COMPILER_ID:GNU>:--param=vect-max-peeling-for-alignment=0>
-    $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
+    -fno-trapping-math ${ARGN} $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
+  if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    # The second option lets clang-tidy read a command that has the first.
+    target_compile_options(graphtree_nn_${vectors} PRIVATE
+      --param=vect-max-peeling-for-alignment=0 -Wno-unused-command-line-argument)
+  endif()
+  if(GRAPHTREE_SANITIZE) # Instrumented loops cannot be vectorised, and trying takes the compiler long.
+    target_compile_options(graphtree_nn_${vectors} PRIVATE -O1 -g1)
+  endif()
   target_sources(graphtree_nn_loops PRIVATE $<TARGET_OBJECTS:graphtree_nn_${vectors}>)
 endfunction()
 add_loops(baseline)
