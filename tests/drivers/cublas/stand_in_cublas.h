@@ -1,0 +1,14 @@
+/* What the stand-in cuBLAS has seen. STAND_IN_CUBLAS_BROKEN in the environment keeps it from starting. */
+#ifndef STAND_IN_CUBLAS_H
+#define STAND_IN_CUBLAS_H
+
+typedef struct stand_in_counts {
+    int starts;   /* Calls of cublasCreate. */
+    int handles;  /* Live now. */
+    int products; /* Enqueued. */
+    int captured; /* Of those, on a capturing stream. */
+} stand_in_counts;
+
+extern __attribute__((visibility("default"))) stand_in_counts stand_in_cublas;
+
+#endif
