@@ -24,11 +24,15 @@ static gtree_status read_all(FILE *file, const char *path, corpus *text, size_t 
 }
 
 static void encode(corpus *text, size_t size) {
-    bool occurs[BYTE_VALUES] = {false};
+    size_t counts[BYTE_VALUES] = {0}, most = 0;
     unsigned char symbol_of[BYTE_VALUES] = {0};
-    for (size_t i = 0; i < size; i++) occurs[text->symbols[i]] = true;
+    for (size_t i = 0; i < size; i++) counts[text->symbols[i]]++;
     for (int byte = 0; byte < BYTE_VALUES; byte++) {
-        if (!occurs[byte]) continue;
+        if (!counts[byte]) continue;
+        if (counts[byte] > most) {
+            most = counts[byte];
+            text->commonest = text->alphabet;
+        }
         symbol_of[byte] = (unsigned char)text->alphabet;
         text->byte_of[text->alphabet++] = (unsigned char)byte;
     }

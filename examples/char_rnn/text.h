@@ -19,6 +19,7 @@ typedef struct corpus {
     unsigned char *symbols;
     passage training, held_out; /* A file too short to split is both. */
     int alphabet;
+    int commonest; /* The symbol that a sample starts from. In English it is the space. */
     unsigned char byte_of[BYTE_VALUES];
 } corpus;
 

@@ -122,7 +122,7 @@ gtree_status trainer_evaluate(trainer *self, double *loss) {
 
 gtree_status trainer_sample(trainer *self, unsigned char *bytes, size_t size) {
     static const float blank[HIDDEN];
-    int32_t characters[SAMPLED] = {[SAMPLED - 1] = self->text->training.symbols[0]};
+    int32_t characters[SAMPLED] = {[SAMPLED - 1] = self->text->commonest};
     gtree_tensor *state[2] = {NULL, NULL};
     gtree_status status = gtree_tensor_create(self->stream, GTREE_SHAPE(GTREE_F32, HIDDEN), blank, &state[0]);
     if (status == GTREE_OK)
