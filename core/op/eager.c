@@ -59,4 +59,9 @@ static gtree_status flush(gtree_stream *stream) {
     return GTREE_OK;
 }
 
-const sink eager_sink = {cache_create, submit, op_expand, flush};
+static gtree_status create(gtree_stream *stream, const gtree_layout *layout, gtree_tensor **tensor) {
+    return UNLIKELY(stream->lender) ? stream->lender->lend(stream->lender, layout, tensor)
+                                    : cache_create(stream, layout, tensor);
+}
+
+const sink eager_sink = {create, submit, op_expand, flush};

@@ -53,7 +53,8 @@ static gtree_status create_uploaded(gtree_stream *stream, const gtree_layout *la
                                     gtree_tensor **tensor) {
     gtree_tensor *made;
     gtree_layout packed;
-    GTREE_TRY(cache_create(stream, layout, &made));
+    GTREE_TRY(stream->sink == &eager_sink ? eager_sink.create(stream, layout, &made)
+                                          : cache_create(stream, layout, &made));
     gtree_status status = host_layout(made, &packed);
     if (status == GTREE_OK) status = upload(stream, made, data, &packed);
     if (status != GTREE_OK) {

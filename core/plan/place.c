@@ -21,16 +21,21 @@ void ranges_coalesce(ranges *list) {
     list->count = (size_t)(last - list->items) + 1;
 }
 
-bool ranges_meet(const ranges *list, range wanted) {
+size_t ranges_find(const ranges *list, uint64_t offset) {
     size_t low = 0;
     for (size_t high = list->count; low < high;) {
         const size_t middle = (low + high) / 2;
-        if (list->items[middle].end <= wanted.start)
+        if (list->items[middle].end <= offset)
             low = middle + 1;
         else
             high = middle;
     }
-    return low < list->count && list->items[low].start < wanted.end;
+    return low;
+}
+
+bool ranges_meet(const ranges *list, range wanted) {
+    const size_t first = ranges_find(list, wanted.start);
+    return first < list->count && list->items[first].start < wanted.end;
 }
 
 uint64_t ranges_bytes(const ranges *list) {

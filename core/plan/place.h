@@ -12,7 +12,9 @@ typedef ARRAY(range) ranges;
 
 /* Sorts ranges, and joins those that touch. */
 void ranges_coalesce(ranges *list);
-/* Whether any of a coalesced list has a byte in `wanted`. */
+/* In a sorted list whose ranges do not overlap: the first that ends after `offset`; whether any has a byte in
+ * `wanted`. */
+size_t ranges_find(const ranges *list, uint64_t offset);
 bool ranges_meet(const ranges *list, range wanted);
 uint64_t ranges_bytes(const ranges *list);
 

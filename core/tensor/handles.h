@@ -64,6 +64,16 @@ static inline void storage_ready(storage *self, residence where) {
     SET_RELAXED(self->exclusive, self->base.home);
 }
 
+static inline void storage_borrow(storage *self, location at, void (*give_back)(void *user), void *user,
+                                  bool in_stream_order) {
+    self->at = at;
+    self->borrowed.give_back = give_back;
+    self->borrowed.user = user;
+    self->borrowed.in_stream_order = in_stream_order;
+    SET_RELAXED(self->special, true);
+    storage_ready(self, PLACE_BORROWED);
+}
+
 /* A reserved view. `offset` is from the start of the storage. */
 static inline gtree_tensor *view_take(gtree_stream *stream, storage *of, const gtree_layout *layout,
                                       uint64_t offset) {

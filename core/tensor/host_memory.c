@@ -35,12 +35,8 @@ gtree_status gtree_tensor_wrap(gtree_stream *stream, const gtree_layout *layout,
     storage *made;
     GTREE_TRY(storage_create(stream, &complete, &made));
     made->size = size;
-    made->at = at;
-    made->borrowed.give_back = given.release;
-    made->borrowed.user = given.user;
-    made->borrowed.in_stream_order = false;
-    made->exposed = made->special = true;
-    storage_ready(made, PLACE_BORROWED);
+    made->exposed = true;
+    storage_borrow(made, at, given.release, given.user, false);
     *tensor = scope_publish(stream, &made->base);
     return GTREE_OK;
 }

@@ -26,7 +26,7 @@ typedef struct sink {
 
 /* Supplies the memory of tensors that are made eagerly, in the caching allocator's stead. */
 typedef struct lender {
-    gtree_status (*lend)(struct lender *self, storage *to);
+    gtree_status (*lend)(struct lender *self, const gtree_layout *layout, gtree_tensor **tensor);
 } lender;
 
 enum { SIZE_CLASSES = 400, RECENT_OPS = 64 };

@@ -3,6 +3,7 @@
 #define GRAPHTREE_GRAPHTREE_H
 
 #include <graphtree/allocator.h>
+#include <graphtree/arena.h>
 #include <graphtree/command.h>
 #include <graphtree/function.h>
 #include <graphtree/meta.h>

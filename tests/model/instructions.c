@@ -37,7 +37,7 @@ void routine_generate(routine *made, uint64_t *state) {
 
 vector view_model(vector source, uint32_t number) {
     if (number % 4 == 0) return (vector){source.array, source.offset, source.length, 0};
-    if (number % 4 == 1)
+    if (number % 4 == 1 && source.length > 1)
         return (vector){source.array, source.offset, source.length > 70 ? 70 : (source.length + 1) / 2,
                         2 * source.stride};
     const int length = source.length > 6 ? 6 : source.length > 3 ? 3 : source.length;

@@ -1,0 +1,39 @@
+/* A learning arena, for a host that runs eagerly and learns its sizes only by running.
+ *
+ * The first iteration uses the ordinary allocator and is observed. Later ones take each managed buffer from
+ * one allocation, at a planned offset. An iteration that departs from the plan still works: a buffer that
+ * does not fit, or whose place is still taken, comes from the ordinary allocator, and the next plan uses the
+ * high-water marks. All of this counts as use of the stream. */
+#ifndef GRAPHTREE_ARENA_H
+#define GRAPHTREE_ARENA_H
+
+#include <graphtree/types.h>
+
+typedef struct gtree_arena gtree_arena;
+
+/* `stream` is not lazy. Destroy the arena first; its tensors stay valid. */
+GTREE_API gtree_status gtree_arena_create(gtree_stream *stream, gtree_arena **arena);
+GTREE_API void gtree_arena_destroy(gtree_arena *arena);
+
+/* These bracket one iteration. The arena serves the tensors that the stream makes in between, outside
+ * functions. One that is still alive at the end has escaped, and is left unmanaged from then on. */
+GTREE_API gtree_status gtree_arena_begin(gtree_arena *arena);
+GTREE_API gtree_status gtree_arena_end(gtree_arena *arena);
+
+/* Between iterations: waits for the device, and gives the allocation back. The plan is kept. */
+GTREE_API gtree_status gtree_arena_trim(gtree_arena *arena);
+
+typedef struct gtree_arena_statistics {
+    size_t struct_size;
+    uint64_t managed_bytes; /* The size of the plan. */
+    uint64_t held_bytes;    /* The size of the allocation, or 0 if there is none now. */
+    uint64_t managed_buffers;
+    uint64_t reused_buffers; /* Those that lie where an earlier one did. */
+    uint64_t escaped_buffers;
+    uint64_t plans;
+    uint64_t fallbacks; /* Buffers so far that had a place in the plan, and could not take it. */
+} gtree_arena_statistics;
+
+GTREE_API gtree_status gtree_arena_count(const gtree_arena *arena, gtree_arena_statistics *statistics);
+
+#endif

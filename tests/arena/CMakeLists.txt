@@ -1,0 +1,1 @@
+graphtree_device_tests(LABELS plan)

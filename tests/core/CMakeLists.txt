@@ -1,0 +1,6 @@
+foreach(name tensors commands)
+  graphtree_device_test(core_${name} SOURCES ${name}.c LIBRARIES test_support)
+endforeach()
+foreach(name lazy_init misuse verify showing)
+  graphtree_device_test(core_${name} SOURCES ${name}.c LIBRARIES test_support ONLY cpu)
+endforeach()
