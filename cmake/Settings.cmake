@@ -26,6 +26,16 @@ if(GRAPHTREE_SANITIZE)
   add_link_options(${sanitize})
 endif()
 
+# With GRAPHTREE_COVERAGE, builds for gcov those of these targets that exist.
+function(graphtree_count_lines)
+  foreach(target IN LISTS ARGN)
+    if(GRAPHTREE_COVERAGE AND TARGET ${target})
+      target_compile_options(${target} PRIVATE --coverage -fprofile-update=atomic)
+      target_link_options(${target} PRIVATE --coverage)
+    endif()
+  endforeach()
+endfunction()
+
 # Says what this machine cannot build, and lists it in left-out.txt for the scripts.
 file(WRITE ${PROJECT_BINARY_DIR}/left-out.txt "")
 function(graphtree_leave_out what why)
@@ -34,8 +44,10 @@ function(graphtree_leave_out what why)
 endfunction()
 
 # A plugin: a module in lib/graphtree/ that links nothing of the core.
+add_custom_target(graphtree_plugins)
 function(graphtree_add_plugin name)
   add_library(graphtree_${name}_plugin MODULE ${ARGN})
+  add_dependencies(graphtree_plugins graphtree_${name}_plugin)
   set_target_properties(graphtree_${name}_plugin PROPERTIES
     OUTPUT_NAME ${name} PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/graphtree)
   target_include_directories(graphtree_${name}_plugin PRIVATE ${PROJECT_SOURCE_DIR}/include)

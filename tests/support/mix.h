@@ -8,10 +8,10 @@ typedef struct mix_shape {
 } mix_shape;
 
 #define MIX_AT(operand) (row * shape.strides[operand][0] + column * shape.strides[operand][1])
-#define MIX_ELEMENT(index)                                                              \
-    do {                                                                                \
-        const unsigned row = (index) / shape.columns, column = (index) - row * shape.columns; \
-        if (row < shape.rows) out[MIX_AT(0)] = a[MIX_AT(1)] * factor + b[MIX_AT(2)];    \
+#define MIX_ELEMENT(index)                                                                  \
+    do {                                                                                    \
+        const unsigned row = (index) / shape.columns, column = (index)-row * shape.columns; \
+        if (row < shape.rows) out[MIX_AT(0)] = a[MIX_AT(1)] * factor + b[MIX_AT(2)];        \
     } while (0)
 
 #if defined(__CUDACC__)
