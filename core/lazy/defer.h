@@ -1,4 +1,4 @@
-/* The hot path of a lazy stream: one call follows the trie. */
+/* How one call follows the trie. */
 #ifndef GTREE_LAZY_DEFER_H
 #define GTREE_LAZY_DEFER_H
 
@@ -6,58 +6,78 @@
 #include "tensor/sharing.h"
 #include "tree/match.h"
 
+/* Any call. The words after the operands' are set. Nothing has changed if it fails, unless it had to flush.
+ */
+gtree_status defer(gtree_stream *stream, step *next, gtree_tensor **outputs);
+
 /* Finds or adds the input for a tensor that is no deferred result of this stream. */
 gtree_status defer_find_input(gtree_stream *stream, gtree_tensor *tensor, uint64_t *index);
 
-/* All that is unusual about committing to a node: writes, outside tensors, parameters. */
-gtree_status defer_prepare_effects(gtree_stream *stream, const step *next, const trie_node *found);
-void defer_commit_effects(gtree_stream *stream, const step *next, const trie_node *found);
+/* repeat.c: the hot path, for a call that does what followed the cursor last time. False leaves it to defer.
+ */
+bool lazy_repeat_op(gtree_stream *stream, const gtree_apply_desc *desc);
+bool lazy_repeat_launch(gtree_stream *stream, const gtree_launch_desc *desc);
 
-gtree_status defer_begin_work(gtree_stream *stream);
-gtree_status defer_flush_at_once(gtree_stream *stream, const step *next, gtree_tensor **outputs);
-gtree_status defer_slowly(gtree_stream *stream, step *next, size_t known_inputs, gtree_tensor **outputs);
+/* An op that writes to an input may choose its commands by how that overlaps the others. This is its last
+ * word. */
+uint64_t lazy_describe_overlaps(const gtree_op_desc *op, const gtree_apply_desc *desc);
+
+/* A command's words after its operands' start with this head, and a launch's go on with its shape. Then each
+ * argument has a summary, which for bytes that are no scalar is followed by their size and themselves. */
+enum { SHAPE_WORDS = 1 + (sizeof(gtree_launch_shape) + 7) / 8 };
+
+static inline uint64_t command_head(gtree_command_kind kind, size_t argument_count, bool has_attributes) {
+    return kind | (uint64_t)has_attributes << 8 | argument_count << 16;
+}
+
+/* `detail` is a tensor's access, or the dtype of an argument that counts as a scalar. */
+static inline uint64_t argument_summary(gtree_argument_kind kind, uint32_t detail) {
+    return (uint32_t)kind | (uint64_t)detail << 32;
+}
+
+/* The scalar that an argument counts as. */
+gtree_scalar lazy_scalar_of(const gtree_argument *argument);
 
 static inline bool is_same_input(const gtree_tensor *a, const gtree_tensor *b) {
     return a == b ||
            (a->storage == b->storage && a->offset == b->offset && a->layout.bytes == b->layout.bytes);
 }
 
-HOT gtree_status defer_name_operands(gtree_stream *stream, const step *next) {
-    const lazy *self = stream->lazy;
-    uint64_t *word = self->words.items;
-    for (uint32_t i = 0; i < next->operand_count; i++, word += OPERAND_WORDS) {
-        gtree_tensor *operand = next->operands[i];
-        storage *used = operand->storage;
-        uint64_t index;
-        if (storage_is_exclusive(used, stream) && (index = used->index) < self->inputs.count &&
-            is_same_input(self->inputs.items[index], operand)) {
-            word[0] = index << 1;
-            word[1] = tensor_alignment(operand);
-        } else if (used->base.home == stream && used->place == PLACE_DEFERRED) {
-            word[0] = (uint64_t)used->index << 1 | IS_RESULT;
-            word[1] = operand->offset;
-        } else {
-            const gtree_status status = defer_find_input(stream, operand, &word[0]);
-            if (UNLIKELY(status != GTREE_OK)) return error_context(status, "%s: operand %u", next->name, i);
-            word[0] <<= 1;
-            word[1] = tensor_alignment(operand);
-        }
-    }
-    return GTREE_OK;
+/* Other streams learn from this that they must flush this one first. */
+static inline void defer_mark(const gtree_stream *stream, storage *used, gtree_access access) {
+    atomic_uchar *deferred = sharing_deferred(stream, used);
+    SET_RELAXED(*deferred, (unsigned char)(RELAXED(*deferred) | access));
 }
 
-/* Nothing has changed if this fails, unless it had to flush. */
-HOT gtree_status defer_commit(gtree_stream *stream, const step *next, trie_node *found,
-                              gtree_tensor **outputs) {
+/* All of a call's commitment that can fail. */
+HOT gtree_status defer_reserve(gtree_stream *stream, const trie_node *found, gtree_tensor *const *operands,
+                               size_t output_count) {
     lazy *self = stream->lazy;
     const tape *fragment = found->fragment;
-    const bool has_effects = fragment->written.count | fragment->outsides.count | found->parameters;
-    if (UNLIKELY(has_effects)) GTREE_TRY(defer_prepare_effects(stream, next, found));
-    GTREE_TRY(ARRAY_RESERVE(self->results, self->results.count + next->output_count));
-    GTREE_TRY(handles_reserve(stream, next->output_count, 0));
-    if (UNLIKELY(!stream->has_deferred)) GTREE_TRY(defer_begin_work(stream));
-    if (UNLIKELY(has_effects)) defer_commit_effects(stream, next, found);
-    for (uint32_t i = 0; i < next->output_count; i++) {
+    for (size_t i = 0; i < fragment->written.count; i++) {
+        storage *target = tape_external(fragment, operands, fragment->written.items[i]);
+        /* With a deferred write here already, no other stream has anything deferred. */
+        if (!(target->base.home == stream && (RELAXED(target->deferred) & GTREE_WRITE)))
+            GTREE_TRY(stream_use(stream, target, GTREE_WRITE));
+    }
+    if (found->parameters)
+        GTREE_TRY(ARRAY_RESERVE(self->parameters, self->parameters.count + fragment->parameter_count));
+    GTREE_TRY(ARRAY_RESERVE(self->results, self->results.count + output_count));
+    return handles_reserve(stream, output_count, 0);
+}
+
+HOT void defer_commit(gtree_stream *stream, trie_node *found, gtree_tensor *const *operands,
+                      const gtree_scalar *scalars, gtree_tensor **outputs, size_t output_count) {
+    lazy *self = stream->lazy;
+    const tape *fragment = found->fragment;
+    for (size_t i = 0; i < fragment->written.count; i++) {
+        storage *target = tape_external(fragment, operands, fragment->written.items[i]);
+        storage_count_writes(target, fragment->buffers.items[fragment->written.items[i]].writes);
+        defer_mark(stream, target, GTREE_WRITE);
+    }
+    for (uint64_t bits = found->parameters; bits; bits &= bits - 1)
+        self->parameters.items[self->parameters.count++] = scalars[__builtin_ctzll(bits)];
+    for (size_t i = 0; i < output_count; i++) {
         storage *made = storage_take(stream, &fragment->results.items[i].layout);
         made->place = PLACE_DEFERRED;
         made->index = (uint32_t)self->results.count;
@@ -70,25 +90,6 @@ HOT gtree_status defer_commit(gtree_stream *stream, const step *next, trie_node 
     found->used = self->clock;
     self->cursor = found;
     self->depth++;
-    return UNLIKELY(self->touches_host_memory) ? defer_flush_at_once(stream, next, outputs) : GTREE_OK;
-}
-
-/* The words after the operands' are set. */
-HOT gtree_status defer(gtree_stream *stream, step *next, gtree_tensor **outputs) {
-    lazy *self = stream->lazy;
-    if (UNLIKELY(self->depth >= self->max_depth)) GTREE_TRY(lazy_flush(stream));
-    const size_t known_inputs = self->inputs.count;
-    gtree_status status = defer_name_operands(stream, next);
-    trie_node *latest = self->cursor->child;
-    if (LIKELY(status == GTREE_OK)) {
-        if (UNLIKELY(!latest || !trie_same_structure(latest, next, self->words.items) ||
-                     (next->scalar_count && !trie_same_scalars(latest, next, latest->parameters))))
-            return defer_slowly(stream, next, known_inputs, outputs);
-        stream->tree->lazy.counts.trie_hits++;
-        status = defer_commit(stream, next, latest, outputs);
-    }
-    if (UNLIKELY(status != GTREE_OK)) lazy_truncate_inputs(stream, known_inputs);
-    return status;
 }
 
 #endif

@@ -12,21 +12,33 @@
  * an input. */
 enum { OPERAND_WORDS = 2, IS_RESULT = 1 };
 
+/* Where to find the handle that an operand is expected to be: one of the two indices, or neither, is not
+ * NONE. */
+typedef struct shortcut {
+    uint32_t result, input;
+    uint32_t flags;
+} shortcut;
+
 typedef struct trie_node {
     struct trie_node *child; /* The latest hit comes first. */
     struct trie_node *sibling;
     struct trie_node *parent;
     const void *identity;
+    const gtree_op_desc *op; /* If it is one. */
     tape *fragment;
+    bool is_repeatable; /* Comparing its words, layouts and the bits of its scalars is enough. */
     uint32_t word_count, scalar_count;
     uint64_t parameters; /* A bit for each scalar that has become one. */
     uint64_t used;       /* The flush in which it was last passed. */
     uint64_t born;
     uint64_t id;
-    uint32_t changes; /* How often its scalars have been seen to differ. */
-    bool was_clear;   /* Of its outside tensors, when it was made. */
+    uint32_t changes;      /* How often its scalars have been seen to differ. */
+    bool was_clear;        /* Of its outside tensors, when it was made. */
+    bool follows_outsides; /* It or an ancestor has outside tensors, which take numbers among the inputs that
+                              the path does not fix. */
     bool is_doomed;
     gtree_scalar *scalars;
+    shortcut *shortcuts; /* For each operand. */
     uint64_t words[];
 } trie_node;
 
@@ -46,6 +58,8 @@ typedef struct step {
     gtree_status (*issue)(gtree_stream *stream, struct step *self, gtree_tensor *const *operands,
                           const gtree_scalar *scalars, gtree_tensor **outputs);
     const void *what, *how;
+    const gtree_op_desc *op; /* If it is one. */
+    size_t known_inputs;     /* How many there were before it. */
     bool was_issued;
 } step;
 
@@ -53,6 +67,7 @@ typedef struct lazy {
     trie_node *cursor;
     uint32_t depth, max_depth;
     uint64_t clock;
+
     ARRAY(uint64_t) words;
     /* The deferred work's values. Each holds a reference. */
     ARRAY(gtree_tensor *) inputs;
@@ -81,28 +96,9 @@ extern const sink lazy_sink;
 /* trie.c */
 gtree_status lazy_create(gtree_stream *stream);
 void lazy_free(gtree_stream *stream);
-/* Looks beyond the cursor's first child, and makes a node if none is equal. `*needs_flush` asks for a flush
- * and another try. */
+/* Puts the equal child of the cursor first, and makes a node if none is equal. `*needs_flush` asks for a
+ * flush and another try. */
 gtree_status trie_advance(gtree_stream *stream, step *next, trie_node **found, bool *needs_flush);
-
-/* An op's commands may depend on how its operands overlap the tensors that it captures. So a node that
- * captures any is reused only between calls whose operands are clear of them. */
-bool trie_is_clear_of_outsides(const trie_node *candidate, const step *next);
-
-static inline bool trie_same_structure(const trie_node *candidate, const step *next, const uint64_t *words) {
-    if (candidate->identity != next->identity || candidate->word_count != next->word_count ||
-        candidate->fragment->input_count != next->operand_count)
-        return false;
-    for (uint32_t i = 0; i < next->word_count; i++)
-        if (candidate->words[i] != words[i]) return false;
-    for (uint32_t i = 0; i < next->operand_count; i++)
-        if (!layout_equal(&candidate->fragment->inputs[i].layout, &next->operands[i]->layout)) return false;
-    return !candidate->fragment->outsides.count ||
-           (candidate->was_clear && trie_is_clear_of_outsides(candidate, next));
-}
-
-/* Scalars whose bit is in `ignored` need only be of the same kind. */
-bool trie_same_scalars(const trie_node *candidate, const step *next, uint64_t ignored);
 
 /* flush.c */
 gtree_status lazy_flush(gtree_stream *stream);

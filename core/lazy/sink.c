@@ -21,8 +21,7 @@ static gtree_status issue_op(gtree_stream *stream, step *self, gtree_tensor *con
     return stream->sink->apply(stream, self->what, &again, outputs);
 }
 
-/* An op that writes to an input may choose its commands by how that overlaps the others. */
-static uint64_t describe_overlaps(const gtree_op_desc *op, const gtree_apply_desc *desc) {
+uint64_t lazy_describe_overlaps(const gtree_op_desc *op, const gtree_apply_desc *desc) {
     uint64_t hash = 0;
     for (size_t written = 0; written < desc->input_count; written++) {
         for (size_t other = 0; (op->written_inputs >> written & 1) && other < desc->input_count; other++) {
@@ -56,9 +55,10 @@ static gtree_status apply(gtree_stream *stream, const op_binding *chosen, const 
         issue_op,
         chosen,
         desc,
+        op,
     };
     if (UNLIKELY(op->written_inputs))
-        stream->lazy->words.items[next.word_count++] = describe_overlaps(op, desc);
+        stream->lazy->words.items[next.word_count++] = lazy_describe_overlaps(op, desc);
     return defer(stream, &next, outputs);
 }
 
@@ -95,7 +95,7 @@ static gtree_dtype scalar_dtype(const request *from, size_t index) {
     return size == 1 ? GTREE_U8 : size == 2 ? GTREE_U16 : size == 4 ? GTREE_U32 : size == 8 ? GTREE_U64 : 0;
 }
 
-static gtree_scalar scalar_of(const gtree_argument *argument) {
+gtree_scalar lazy_scalar_of(const gtree_argument *argument) {
     if (argument->kind == GTREE_ARGUMENT_SCALAR) return argument->as.scalar;
     union {
         uint8_t u8;
@@ -152,26 +152,24 @@ static inline gtree_status describe_command(gtree_stream *stream, const request 
     lazy *self = stream->lazy;
     GTREE_TRY(reserve_for(self, from));
     uint64_t *word = self->words.items + (size_t)OPERAND_WORDS * from->buffer_count;
+    *word++ = command_head(from->kind, from->argument_count, from->attributes);
+    if (from->kernel) word = put_bytes(word, &from->shape, sizeof from->shape);
     for (size_t i = 0; i < from->argument_count; i++) {
         const gtree_argument *argument = &from->arguments[i];
         const gtree_dtype dtype = argument_is_tensor(argument) ? 0 : scalar_dtype(from, i);
-        uint64_t summary = argument->kind | (uint64_t)dtype << 8;
-        if (argument_is_tensor(argument)) {
+        *word++ = argument_summary(argument->kind, argument_is_tensor(argument) ? argument->detail : dtype);
+        if (argument_is_tensor(argument))
             self->operands.items[next->operand_count++] = argument_tensor(argument);
-            summary |= (uint64_t)argument->detail << 8 |
-                       (argument->kind == GTREE_ARGUMENT_EMBEDDED ? argument->as.data.size << 16 : 0);
-        }
-        *word++ = summary;
+        if (argument->kind == GTREE_ARGUMENT_EMBEDDED) *word++ = argument->as.data.size;
         if (dtype) {
             gtree_scalar *scalar = &self->scalars.items[next->scalar_count++];
-            if (UNLIKELY((*scalar = scalar_of(argument)).parameter))
+            if (UNLIKELY((*scalar = lazy_scalar_of(argument)).parameter))
                 GTREE_TRY(resolve(stream, scalar, from->name));
         } else if (argument->kind == GTREE_ARGUMENT_BYTES) {
             word = put_bytes(word, argument->as.data.pointer, argument->as.data.size);
         }
     }
-    *word++ = from->kind | from->argument_count << 8;
-    if (from->kernel) word = put_bytes(word, &from->shape, sizeof from->shape);
+
     for (const gtree_attribute *each = from->attributes; each; each = each->next)
         word = put_bytes(word, each->name, each->struct_size - offsetof(gtree_attribute, name));
     if (from->native) {
@@ -195,4 +193,4 @@ static gtree_status submit(gtree_stream *stream, const request *from) {
     return status;
 }
 
-const sink lazy_sink = {create, submit, apply, lazy_flush};
+const sink lazy_sink = {create, submit, apply, lazy_flush, NULL, lazy_repeat_op, lazy_repeat_launch};

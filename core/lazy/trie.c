@@ -89,7 +89,8 @@ static bool is_in(uint64_t mask, uint32_t index) {
     return index < 64 && (mask >> index & 1);
 }
 
-bool trie_same_scalars(const trie_node *candidate, const step *next, uint64_t ignored) {
+/* Scalars whose bit is in `ignored` need only be of the same kind. */
+static bool scalars_match(const trie_node *candidate, const step *next, uint64_t ignored) {
     gtree_scalar merged[GTREE_MAX_OP_ATTRIBUTES];
     for (uint32_t i = 0; i < next->scalar_count; i++) {
         const gtree_scalar *ours = &candidate->scalars[i], *theirs = &next->scalars[i];
@@ -102,7 +103,9 @@ bool trie_same_scalars(const trie_node *candidate, const step *next, uint64_t ig
     return !next->same_scalars || next->same_scalars(candidate->scalars, merged, next->scalar_count);
 }
 
-bool trie_is_clear_of_outsides(const trie_node *candidate, const step *next) {
+/* An op's commands may depend on how its operands overlap the tensors that it captures. So a node that
+ * captures any is reused only between calls whose operands are clear of them. */
+static bool is_clear_of_outsides(const trie_node *candidate, const step *next) {
     const tape *fragment = candidate->fragment;
     for (size_t i = 0; i < fragment->outsides.count; i++)
         for (uint32_t k = 0; k < next->operand_count; k++)
@@ -112,10 +115,20 @@ bool trie_is_clear_of_outsides(const trie_node *candidate, const step *next) {
     return true;
 }
 
+static bool same_structure(const trie_node *candidate, const step *next, const uint64_t *words) {
+    if (candidate->identity != next->identity || candidate->word_count != next->word_count ||
+        candidate->fragment->input_count != next->operand_count ||
+        memcmp(candidate->words, words, next->word_count * sizeof *words) != 0)
+        return false;
+    for (uint32_t i = 0; i < next->operand_count; i++)
+        if (!layout_equal(&candidate->fragment->inputs[i].layout, &next->operands[i]->layout)) return false;
+    return candidate->was_clear && is_clear_of_outsides(candidate, next);
+}
+
 /* A child that differs from the step in eligible scalars at most. */
 static const trie_node *find_similar(const trie_node *parent, const step *next, const uint64_t *words) {
     const trie_node *each = parent ? parent->child : NULL;
-    while (each && !(trie_same_structure(each, next, words) && trie_same_scalars(each, next, next->eligible)))
+    while (each && !(same_structure(each, next, words) && scalars_match(each, next, next->eligible)))
         each = each->sibling;
     return each;
 }
@@ -181,12 +194,27 @@ static void note_novelty(gtree_stream *stream, const step *next) {
              what);
 }
 
+static void find_shortcuts(const lazy *self, const step *next, trie_node *made) {
+    made->shortcuts = (shortcut *)(made->scalars + next->scalar_count);
+    made->follows_outsides = made->parent->follows_outsides || made->fragment->outsides.count;
+    for (uint32_t i = 0; i < next->operand_count; i++) {
+        const gtree_tensor *operand = next->operands[i];
+        const uint64_t word = made->words[(size_t)OPERAND_WORDS * i];
+        const uint32_t index = (uint32_t)(word >> 1);
+        const bool is_known_input = !(word & IS_RESULT) && !made->follows_outsides &&
+                                    index < next->known_inputs && operand == self->inputs.items[index];
+        made->shortcuts[i] = (shortcut){(word & IS_RESULT) && tensor_is_base(operand) ? index : NONE,
+                                        is_known_input ? index : NONE, operand->layout.flags};
+    }
+}
+
 static gtree_status add_node(gtree_stream *stream, step *next, trie_node **added, bool *needs_flush) {
     lazy *self = stream->lazy;
     make_room(stream);
     GTREE_TRY(ARRAY_RESERVE(self->nodes, self->nodes.count + 1));
     trie_node *made = host_allocate(1, sizeof *made + next->word_count * sizeof(uint64_t) +
-                                           next->scalar_count * sizeof(gtree_scalar));
+                                           next->scalar_count * sizeof(gtree_scalar) +
+                                           next->operand_count * sizeof(shortcut));
     if (!made) return GTREE_OUT_OF_MEMORY;
     *made = (trie_node){.parent = self->cursor,
                         .identity = next->identity,
@@ -204,7 +232,10 @@ static gtree_status add_node(gtree_stream *stream, step *next, trie_node **added
         node_destroy(stream, made);
         return status;
     }
-    made->was_clear = trie_is_clear_of_outsides(made, next);
+    find_shortcuts(self, next, made);
+    made->op = next->op;
+    made->is_repeatable = !made->fragment->outsides.count && !next->same_scalars;
+    made->was_clear = is_clear_of_outsides(made, next);
     self->nodes.items[self->nodes.count++] = *added = made;
     note_novelty(stream, next);
     return GTREE_OK;
@@ -213,8 +244,8 @@ static gtree_status add_node(gtree_stream *stream, step *next, trie_node **added
 gtree_status trie_advance(gtree_stream *stream, step *next, trie_node **found, bool *needs_flush) {
     lazy *self = stream->lazy;
     trie_node **link = &self->cursor->child;
-    while (*link && !(trie_same_structure(*link, next, self->words.items) &&
-                      trie_same_scalars(*link, next, (*link)->parameters)))
+    while (*link && !(same_structure(*link, next, self->words.items) &&
+                      scalars_match(*link, next, (*link)->parameters)))
         link = &(*link)->sibling;
     if ((*found = *link)) {
         *link = (*found)->sibling;

@@ -92,12 +92,10 @@ static inline gtree_status check_call(const gtree_op_desc *op, const gtree_apply
     return GTREE_OK;
 }
 
-gtree_status gtree_apply(gtree_stream *stream, const gtree_apply_desc *desc) {
-    REQUIRE(stream);
-    REQUIRE(desc);
+__attribute__((noinline)) static gtree_status apply(gtree_stream *stream, const gtree_apply_desc *desc) {
     gtree_apply_desc resized;
     GTREE_TRY(SIZED_BORROW(gtree_apply_desc, desc, resized));
-    REQUIRE(desc->op);
+    if (!desc->op) return FAIL(GTREE_INVALID_ARGUMENT, "gtree_apply: desc->op is NULL");
     /* A name is nearly always a literal, so its address is a good guess at the binding. */
     const op_binding **recent =
         &stream->recent_ops[((uintptr_t)desc->op * 0x9e3779b97f4a7c15U >> 32) % RECENT_OPS];
@@ -109,4 +107,12 @@ gtree_status gtree_apply(gtree_stream *stream, const gtree_apply_desc *desc) {
     GTREE_TRY(stream->sink->apply(stream, binding, desc, outputs));
     for (size_t i = 0; i < desc->output_count; i++) desc->outputs[i] = scope_publish(stream, outputs[i]);
     return GTREE_OK;
+}
+
+gtree_status gtree_apply(gtree_stream *stream, const gtree_apply_desc *desc) {
+    REQUIRE(stream);
+    REQUIRE(desc);
+    if (stream->sink->repeat_op && desc->struct_size == sizeof *desc && stream->sink->repeat_op(stream, desc))
+        return GTREE_OK;
+    return apply(stream, desc);
 }

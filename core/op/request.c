@@ -89,12 +89,11 @@ SLOW_PATH static gtree_status check_attributes(const gtree_attribute *attribute,
     return GTREE_OK;
 }
 
-gtree_status gtree_launch(gtree_stream *stream, const gtree_launch_desc *desc) {
-    REQUIRE(stream);
-    REQUIRE(desc);
+__attribute__((noinline)) static gtree_status check_and_launch(gtree_stream *stream,
+                                                               const gtree_launch_desc *desc) {
     gtree_launch_desc resized;
     GTREE_TRY(SIZED_BORROW(gtree_launch_desc, desc, resized));
-    REQUIRE(desc->kernel);
+    if (!desc->kernel) return FAIL(GTREE_INVALID_ARGUMENT, "gtree_launch: desc->kernel is NULL");
     gtree_kernel *kernel = desc->kernel;
     if (UNLIKELY(kernel->device != stream->device) && !stream->device->is_meta)
         return FAIL(GTREE_INVALID_ARGUMENT, "the kernel %s was loaded for %s, but the stream is on %s",
@@ -108,6 +107,15 @@ gtree_status gtree_launch(gtree_stream *stream, const gtree_launch_desc *desc) {
         launch.shape.block[axis] += !launch.shape.block[axis];
     }
     return request_submit(stream, &launch);
+}
+
+gtree_status gtree_launch(gtree_stream *stream, const gtree_launch_desc *desc) {
+    REQUIRE(stream);
+    REQUIRE(desc);
+    if (stream->sink->repeat_launch && desc->struct_size == sizeof *desc && desc->kernel &&
+        stream->sink->repeat_launch(stream, desc))
+        return GTREE_OK;
+    return check_and_launch(stream, desc);
 }
 
 static gtree_status check_native(const gtree_stream *stream, const gtree_native_desc *desc,

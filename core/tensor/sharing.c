@@ -16,14 +16,10 @@ gtree_status sharing_check(const gtree_stream *stream, const storage *used) {
     return GTREE_OK;
 }
 
-static guest *find_guest(const gtree_stream *stream, storage *used) {
+guest *sharing_find_guest(const gtree_stream *stream, storage *used) {
     guest *entry = used->guests;
     while (entry && entry->stream != stream) entry = entry->next;
     return entry;
-}
-
-atomic_uchar *sharing_deferred(const gtree_stream *stream, storage *used) {
-    return used->base.home == stream ? &used->deferred : &find_guest(stream, used)->deferred;
 }
 
 static bool must_come_first(unsigned deferred, gtree_access access) {
@@ -61,7 +57,7 @@ gtree_status sharing_admit(gtree_stream *stream, storage *used, gtree_access acc
     /* A result that is still traced or deferred counts as a deferred write of its home's. */
     GTREE_TRY(flush_others(stream, used, access));
     if (home == stream) return sharing_check(stream, used);
-    if (find_guest(stream, used)) return GTREE_OK;
+    if (sharing_find_guest(stream, used)) return GTREE_OK;
     pthread_mutex_lock(&stream->device->lock);
     const gtree_status status = add_guest(stream, used);
     pthread_mutex_unlock(&stream->device->lock);

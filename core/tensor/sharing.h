@@ -21,8 +21,12 @@ static inline gtree_status stream_use(gtree_stream *stream, storage *used, gtree
  */
 gtree_status sharing_check(const gtree_stream *stream, const storage *used);
 
+guest *sharing_find_guest(const gtree_stream *stream, storage *used);
+
 /* Where a stream that has used the storage notes its deferred accesses. */
-atomic_uchar *sharing_deferred(const gtree_stream *stream, storage *used);
+static inline atomic_uchar *sharing_deferred(const gtree_stream *stream, storage *used) {
+    return used->base.home == stream ? &used->deferred : &sharing_find_guest(stream, used)->deferred;
+}
 
 /* For a dead storage: orders its home after its guests; waits for them; forgets them. */
 gtree_status sharing_follow_guests(storage *dead);

@@ -22,6 +22,10 @@ typedef struct sink {
     gtree_status (*flush)(gtree_stream *stream);
     /* Only a trace has this: someone asked how one of its inputs overlaps another tensor. */
     void (*compare)(gtree_stream *stream, const gtree_tensor *input, const gtree_tensor *other);
+    /* Only a lazy stream has these: each completes a call that repeats the last step's, before any check, or
+     * returns false. */
+    bool (*repeat_op)(gtree_stream *stream, const gtree_apply_desc *desc);
+    bool (*repeat_launch)(gtree_stream *stream, const gtree_launch_desc *desc);
 } sink;
 
 /* Supplies the memory of tensors that are made eagerly, in the caching allocator's stead. */

@@ -1,4 +1,4 @@
-/* The settled call. Anything unusual leaves for call_slowly before it has had any effect. */
+/* A call that a recording fits. Anything unusual leaves for call_slowly before it has had any effect. */
 #include "tree/call.h"
 
 #include "tensor/sharing.h"
@@ -18,7 +18,8 @@ HOT bool is_routine(const gtree_stream *stream, const gtree_call_desc *desc) {
     return !queue_is_captured(&stream->queue);
 }
 
-HOT gtree_status call_quickly(gtree_stream *stream, const gtree_call_desc *desc) {
+__attribute__((noinline)) static gtree_status call_quickly(gtree_stream *stream,
+                                                           const gtree_call_desc *desc) {
     if (UNLIKELY(!is_routine(stream, desc))) return call_slowly(stream, desc, false);
     call now = call_of(desc);
     node *fitting = tree_predict(stream, &now);
@@ -39,11 +40,52 @@ HOT gtree_status call_quickly(gtree_stream *stream, const gtree_call_desc *desc)
     return GTREE_OK;
 }
 
+/* Whether the node that followed the cursor last time needs nothing but its graph launched. */
+HOT bool is_settled(gtree_stream *stream, node *next, const gtree_call_desc *desc) {
+    if (!next || !next->is_simple || stream->sink != &eager_sink || stream->locked_depth) return false;
+    const variant *kind = next->variant;
+    const tape *traced = kind->tape;
+    if (kind->identity != desc->function || kind->key != desc->key ||
+        desc->input_count != traced->input_count || desc->output_count != traced->results.count)
+        return false;
+    if (!desc->inputs || !desc->outputs || desc->parameter_count) return false;
+    for (size_t i = 0; i < desc->input_count; i++) {
+        const gtree_tensor *input = desc->inputs[i];
+        if (!input || !storage_is_exclusive(input->storage, stream) ||
+            tensor_address(input) != next->addresses[i] ||
+            !layout_equal(&traced->inputs[i].layout, &input->layout))
+            return false;
+    }
+    return node_is_clear(&stream->tree->slots, next) && !others_may_defer(stream, traced) &&
+           !stream->device->lost && !queue_is_captured(&stream->queue) &&
+           handles_reserve(stream, desc->output_count, 0) == GTREE_OK;
+}
+
+/* The same steps as call_quickly, for the commonest case and with nothing kept in memory between them. */
+HOT gtree_status call_function(gtree_stream *stream, const gtree_call_desc *desc) {
+    tree *whole = stream->tree;
+    node *next = whole->cursor->next;
+    if (UNLIKELY(!is_settled(stream, next, desc))) {
+        const gtree_call_desc copy = *desc;
+        return call_quickly(stream, &copy);
+    }
+    GTREE_TRY(node_launch(stream, next));
+    const tape *traced = next->variant->tape;
+    tape_count_writes(traced, desc->inputs);
+    for (size_t i = 0; i < desc->output_count; i++) {
+        storage *made = call_take_result(stream, &traced->results.items[i]);
+        node_house(stream, next, i, made);
+        desc->outputs[i] = scope_publish(stream, &made->base);
+    }
+    tree_advance(whole, next);
+    return GTREE_OK;
+}
+
 gtree_status gtree_call(gtree_stream *stream, gtree_function *function, gtree_tensor *const *inputs,
                         size_t input_count, gtree_tensor **outputs, size_t output_count) {
     REQUIRE(stream);
-    return call_quickly(stream, &(gtree_call_desc){sizeof(gtree_call_desc), function, inputs, input_count,
-                                                   outputs, output_count});
+    return call_function(stream, &(gtree_call_desc){sizeof(gtree_call_desc), function, inputs, input_count,
+                                                    outputs, output_count});
 }
 
 gtree_status gtree_call_with(gtree_stream *stream, const gtree_call_desc *desc) {
@@ -51,5 +93,5 @@ gtree_status gtree_call_with(gtree_stream *stream, const gtree_call_desc *desc) 
     REQUIRE(desc);
     gtree_call_desc resized;
     GTREE_TRY(SIZED_BORROW(gtree_call_desc, desc, resized));
-    return call_quickly(stream, desc);
+    return call_function(stream, desc);
 }

@@ -25,14 +25,18 @@ HOT call call_of(const gtree_call_desc *desc) {
                   .parameters = desc->parameters};
 }
 
+HOT storage *call_take_result(gtree_stream *stream, const result *row) {
+    storage *made = storage_take(stream, &row->layout);
+    SET_RELAXED(made->version, row->writes);
+    return made;
+}
+
 /* Takes every handle that the call will need, so that nothing can fail once it has run. */
 HOT gtree_status call_take_results(gtree_stream *stream, const tape *traced, call *now) {
     GTREE_TRY(handles_reserve(stream, traced->results.count, traced->view_count));
     storage **results = stream->tree->results.items;
-    for (size_t i = 0; i < traced->results.count; i++) {
-        results[i] = storage_take(stream, &traced->results.items[i].layout);
-        SET_RELAXED(results[i]->version, traced->results.items[i].writes);
-    }
+    for (size_t i = 0; i < traced->results.count; i++)
+        results[i] = call_take_result(stream, &traced->results.items[i]);
     now->results = results;
     return GTREE_OK;
 }

@@ -12,6 +12,7 @@ void node_drop_graphs(gtree_stream *stream, node *self) {
         self->pieces.items[i].graph = NULL;
     }
     self->sole_graph = NULL;
+    self->is_simple = false;
     self->state = NODE_WARM;
 }
 

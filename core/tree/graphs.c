@@ -66,11 +66,14 @@ gtree_status node_build(gtree_stream *stream, node *self) {
     }
     self->state = NODE_BUILT;
     const tape *traced = self->variant->tape;
-    bool is_plain = self->pieces.count == 1 && !traced->parameter_count;
+    bool is_plain = self->pieces.count == 1 && !traced->parameter_count && !stream->tree->is_watched;
     for (size_t i = 0; i < self->movers.count; i++)
         is_plain &= self->movers.items[i] < traced->input_count &&
                     self->bindings[self->movers.items[i]] == BIND_PATCHED;
     self->sole_graph = is_plain ? self->pieces.items[0].graph : NULL;
+    const gtree_function *function = self->variant->routine->function;
+    self->is_simple = self->sole_graph && self->variant->identity == function && function &&
+                      !function->donates && traced->outputs_are_results;
     return GTREE_OK;
 }
 

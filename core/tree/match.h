@@ -85,33 +85,36 @@ variant *tree_find(gtree_stream *stream, call *now, node **fitting);
 
 void node_consume(const node *self, const call *now);
 
-/* Moves the results into their slots, and the cursor to the node. */
-HOT void node_complete(gtree_stream *stream, node *self, const call *now) {
-    tree *whole = stream->tree;
-    variant *kind = self->variant;
-    const tape *traced = kind->tape;
-    if (self->consumed.count) node_consume(self, now);
-    for (size_t i = 0; i < traced->results.count; i++) {
-        slot *home = self->slots[i];
-        storage *made = now->results[i];
-        if (UNLIKELY(!home)) {
-            storage_ready(made, made->size ? made->place : PLACE_NONE);
-            continue;
-        }
-        home->tenant = made;
-        home->producer = kind->routine;
-        home->output = traced->results.items[i].output;
-        made->at = home->at;
-        made->pool.live = &home->page->live;
-        made->pool.bit = home->bit;
-        made->pool.slot = home;
-        made->pool.step = stream->step;
-        storage_ready(made, PLACE_POOL);
-        slot_occupy(&whole->slots, home);
+/* Moves a result into its slot. */
+HOT void node_house(gtree_stream *stream, const node *self, size_t index, storage *made) {
+    slot *home = self->slots[index];
+    if (UNLIKELY(!home)) {
+        storage_ready(made, made->size ? made->place : PLACE_NONE);
+        return;
     }
-    whole->cursor->next = self;
-    whole->cursor = self;
-    self->used = kind->used = ++whole->clock;
+    home->tenant = made;
+    home->producer = self->variant->routine;
+    home->output = self->variant->tape->results.items[index].output;
+    made->at = home->at;
+    made->pool.live = &home->page->live;
+    made->pool.bit = home->bit;
+    made->pool.slot = home;
+    made->pool.step = stream->step;
+    storage_ready(made, PLACE_POOL);
+    slot_occupy(&stream->tree->slots, home);
+}
+
+HOT void tree_advance(tree *whole, node *to) {
+    whole->cursor->next = to;
+    whole->cursor = to;
+    to->used = to->variant->used = ++whole->clock;
+}
+
+HOT void node_complete(gtree_stream *stream, node *self, const call *now) {
+    if (self->consumed.count) node_consume(self, now);
+    for (size_t i = 0; i < self->variant->tape->results.count; i++)
+        node_house(stream, self, i, now->results[i]);
+    tree_advance(stream->tree, self);
 }
 
 HOT void node_count_replay(tree *whole, node *self) {
@@ -121,17 +124,25 @@ HOT void node_count_replay(tree *whole, node *self) {
     whole->replayed_since_restore = true;
 }
 
-/* Runs a call on a node that fits. When it has settled, that is one graph launch. */
-HOT gtree_status node_run(gtree_stream *stream, node *self, call *now) {
+/* The node has a sole graph, and the device is not lost. */
+HOT gtree_status node_launch(gtree_stream *stream, node *self) {
     gtree_device *device = stream->device;
-    if (UNLIKELY(!self->sole_graph || now->inputs_moved || stream->tree->is_watched || device->lost))
-        return tree_run(stream, self->variant, self, now);
     const gtree_status status =
         device->backend.launch_graph(device->handle, stream->queue.handle, self->sole_graph);
-    now->started = true;
-    if (UNLIKELY(status != GTREE_OK))
-        return error_context(device_failed(device, status), "%s", self->variant->routine->name);
+    if (UNLIKELY(status != GTREE_OK)) {
+        error_context(device_failed(device, status), "%s", self->variant->routine->name);
+        return status;
+    }
     node_count_replay(stream->tree, self);
+    return GTREE_OK;
+}
+
+/* Runs a call on a node that fits. When it has settled, that is one graph launch. */
+HOT gtree_status node_run(gtree_stream *stream, node *self, call *now) {
+    if (UNLIKELY(!self->sole_graph || now->inputs_moved || stream->device->lost))
+        return tree_run(stream, self->variant, self, now);
+    now->started = true;
+    GTREE_TRY(node_launch(stream, self));
     node_complete(stream, self, now);
     return GTREE_OK;
 }

@@ -80,6 +80,7 @@ typedef struct node {
     slot_mask safe;      /* Slots that are known to lie clear of `written`, or to be consumed. */
     ARRAY(consumption) consumed;
     void *sole_graph; /* Set if a replay is this graph and nothing else. */
+    bool is_simple;   /* And its function donates nothing, and returns only new tensors. */
     uint64_t used, replays;
 
     enum { NODE_NEW, NODE_WARM, NODE_BUILT } state;
