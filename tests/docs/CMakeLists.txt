@@ -4,3 +4,12 @@ if(TARGET hello)
     $<TARGET_FILE:hello>)
   set_tests_properties(example_hello PROPERTIES LABELS "cpu;docs")
 endif()
+
+find_program(GRAPHTREE_PYTHON python3)
+if(NOT GRAPHTREE_PYTHON)
+  graphtree_leave_out("the test of the documents' samples" "python3 was not found")
+  return()
+endif()
+add_test(NAME docs_c_samples COMMAND ${GRAPHTREE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/c_samples.py
+  ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${CMAKE_C_COMPILER} ${warnings} ${sanitize})
+set_tests_properties(docs_c_samples PROPERTIES LABELS docs)

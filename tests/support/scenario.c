@@ -52,7 +52,8 @@ static void run_once(const scenario *self, uint32_t flags) {
     is_reference = flags == GTREE_RUNTIME_NO_REPLAY;
     counting = !flags;
     observations = function_count = stream_count = 0;
-    body_runs = warnings = logged[0] = 0;
+    body_runs = warnings = 0;
+    logged[0] = '\0';
     stream = NULL;
     OK(gtree_runtime_create(&(gtree_runtime_desc){GTREE_SIZED(gtree_runtime_desc), flags, .log = keep_log},
                             &runtime));

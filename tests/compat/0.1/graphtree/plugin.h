@@ -1,0 +1,217 @@
+/* All that a plugin needs. A plugin is a shared library that exports gtree_plugin_entry and links
+ * nothing of the core. Name the file after its backend or op family, so that it is found without opening
+ * others. */
+#ifndef GRAPHTREE_PLUGIN_H
+#define GRAPHTREE_PLUGIN_H
+
+#include <graphtree/command.h>
+#include <graphtree/op.h>
+#include <graphtree/runtime.h>
+#include <graphtree/tensor.h>
+
+/* Major versions must be equal. Within one, structs only grow at their ends. */
+#define GTREE_ABI_MAJOR 1
+#define GTREE_ABI_MINOR 0
+
+/* A range of memory. */
+typedef struct gtree_buffer {
+    void *address; /* memory + offset, with GTREE_BACKEND_POINTERS and for the host's side of a copy.
+                      Otherwise NULL. */
+    void *memory;  /* As `allocate` gave it. NULL for the host's side of a copy, and if `size` is 0. */
+    uint64_t offset;
+    uint64_t size;
+    gtree_access access;
+} gtree_buffer;
+
+typedef enum gtree_command_kind {
+    GTREE_COMMAND_LAUNCH = 1,
+    GTREE_COMMAND_COPY =
+        2, /* To buffers[0] from buffers[1]: both on the device, of one size, not empty, disjoint. */
+    GTREE_COMMAND_FILL = 3, /* buffers[0], with the sizes[1] bytes at values[1]: 1, 2, 4, 8 or 16 of them. */
+    GTREE_COMMAND_NATIVE = 4,
+} gtree_command_kind;
+
+/* A command bound to memory. It and all that it points to are valid only during the slot's call, except
+ * `kernel` and `block`, which outlive any graph that uses them. The core has checked it. */
+typedef struct gtree_command {
+    size_t struct_size;
+    gtree_command_kind kind;
+    bool patchable; /* patch_graph may change its addresses and values. */
+    const char *name;
+    /* Argument i is the sizes[i] bytes at values[i]. Where sizes[i] is 0, values[i] is a gtree_buffer, which
+     * starts with its address: so `values` is what cuLaunchKernel and a C kernel take. */
+    void *const *values;
+    const uint32_t *sizes;
+    uint32_t argument_count;
+    uint32_t buffer_count;
+    const gtree_buffer *buffers; /* All that it reads or writes, embedded addresses included. */
+    void *kernel;
+    const gtree_attribute *attributes;
+    gtree_launch_shape shape; /* No entry of the grid or block is 0. */
+    gtree_native_function native;
+    const void *block;
+} gtree_command;
+
+enum {
+    /* A memory handle is a device address. Embedded addresses, gtree_tensor_address and reserve need this. */
+    GTREE_BACKEND_POINTERS = 1,
+    /* Work has finished when its slot returns. */
+    GTREE_BACKEND_SYNCHRONOUS = 2,
+    /* It still works in a forked child. */
+    GTREE_BACKEND_SURVIVES_FORK = 4,
+};
+
+enum { GTREE_OPEN_VERIFY = 1 /* Prefer catching the host's mistakes to speed. */ };
+
+/* A backend. `device`, `stream`, `memory`, `kernel`, `event` and `graph` are its own handles. A slot that
+ * fails sets the message through the host's `fail`, and returns GTREE_DEVICE_LOST if the device will never
+ * work again.
+ *
+ * Slots are called from many threads. One thread at a time submits to a stream, but `synchronize`,
+ * `record_event` and `is_capturing` may come from another. Without the streams group, `stream` is NULL and
+ * all work is in one order. The core frees, unloads or destroys nothing that the device is still using,
+ * except an event. */
+typedef struct gtree_backend {
+    size_t struct_size;
+    const char *name; /* Lower-case letters, digits and underscores; at most 31. */
+    uint32_t flags;
+    const char *const *formats; /* The kernel formats that it takes, best first, then NULL. */
+
+    /* Required. */
+    /* Loads the driver and counts its devices, without opening any. Called again after a failure, and by each
+     * runtime. */
+    gtree_status (*list)(uint32_t *count);
+    /* Sets `description` and `memory_bytes`, without opening the device. */
+    gtree_status (*describe)(uint32_t index, gtree_device_info *info);
+    gtree_status (*open)(uint32_t index, uint32_t flags, void **device);
+    void (*close)(void *device);
+    /* `size` is not 0, and the handle is not NULL. Addresses are aligned to 256 bytes. */
+    gtree_status (*allocate)(void *device, uint64_t size, void **memory);
+    void (*free)(void *device, void *memory, uint64_t size);
+    /* In stream order; one side may be the host. The host's source may change once this returns, and
+     * the host's destination is read only after `synchronize`. */
+    gtree_status (*copy)(void *device, void *stream, const gtree_buffer *to, const gtree_buffer *from);
+    /* `sibling` is NULL, or a kernel from the same code that outlives this one, whose module may be shared.
+     * `code_size` is set for text too. */
+    gtree_status (*load_kernel)(void *device, const gtree_kernel_desc *desc, void *sibling, void **kernel);
+    gtree_status (*launch)(void *device, void *stream, const gtree_command *command);
+    gtree_status (*synchronize)(void *device, void *stream);
+
+    /* Each group below is all there or all NULL. */
+
+    /* Default: kernels stay loaded. */
+    void (*unload_kernel)(void *device, void *kernel);
+
+    /* Default: an upload and some copies, between graphs. */
+    gtree_status (*fill)(void *device, void *stream, const gtree_command *command);
+
+    /* Native commands: calls command->native with the driver's stream. Default: they are refused. */
+    gtree_status (*run_native)(void *device, void *stream, const gtree_command *command);
+
+    /* Streams and events. `adopted` is NULL, or points at the host's own native stream. Waiting for an event
+     * means its latest record at the time of the call. The core neither waits for nor queries an event that
+     * was never recorded. */
+    gtree_status (*create_stream)(void *device, void *const *adopted, void **stream);
+    void (*destroy_stream)(void *device, void *stream);
+    void *(*native_stream)(void *device, void *stream);
+    gtree_status (*create_event)(void *device, void **event);
+    void (*destroy_event)(void *device, void *event);
+    gtree_status (*record_event)(void *device, void *stream, void *event);
+    gtree_status (*wait_event)(void *device, void *stream, void *event);
+    gtree_status (*query_event)(void *device, void *event, bool *done); /* Never blocks. */
+    gtree_status (*synchronize_event)(void *device, void *event);
+
+    /* Whether the host is capturing this stream into a graph of its own. Default: never. */
+    bool (*is_capturing)(void *device, void *stream);
+
+    /* Graphs. Default: the core loops over the commands. Building runs nothing and copies every argument. If
+     * one command is to blame for a failure, `*culprit` is set to its index. A graph is launched on the
+     * stream that it was built for, even while an earlier launch is pending. */
+    gtree_status (*build_graph)(void *device, void *stream, const gtree_command *const *commands,
+                                size_t count, size_t *culprit, void **graph);
+    gtree_status (*launch_graph)(void *device, void *stream, void *graph);
+    void (*destroy_graph)(void *device, void *graph);
+
+    /* Patching. `commands` is the graph's whole list, and `changed` lists those with new addresses or values.
+     * Launches already made keep the old ones. After a failure the core drops the graph. Default: inputs are
+     * copied, or the commands run between graphs. */
+    gtree_status (*patch_graph)(void *device, void *stream, void *graph, const gtree_command *const *commands,
+                                size_t count, const uint32_t *changed, size_t changed_count);
+    /* Copying this many bytes costs about as much as patching one command. Default 256 KiB. */
+    uint64_t bytes_per_patch;
+
+    /* Page-locked host memory that the device can address. Default: it is refused. */
+    gtree_status (*allocate_host)(void *device, uint64_t size, void **memory);
+    void (*free_host)(void *device, void *memory, uint64_t size);
+
+    /* Reserve and map, so that a pool grows in place. Default, and if `reserve` fails: a pool is made of
+     * separate allocations. `size` is a multiple of 1 GiB; mappings are multiples of `*granularity`, a power
+     * of two, and are unmapped whole. */
+    gtree_status (*reserve)(void *device, uint64_t size, void **memory, uint64_t *granularity);
+    void (*unreserve)(void *device, void *memory, uint64_t size);
+    gtree_status (*map)(void *device, void *memory, uint64_t offset, uint64_t size);
+    void (*unmap)(void *device, void *memory, uint64_t offset, uint64_t size);
+
+    /* A table of functions that take `device` first, at `version` or later; or NULL. */
+    const void *(*find_extension)(void *device, const char *name, uint32_t version);
+} gtree_backend;
+
+/* The host's services, valid until the process ends. Each is the function of the same name after "gtree_".
+ * Before using one that a later minor version added, check `abi_minor`. */
+typedef struct gtree_host {
+    size_t struct_size;
+    uint32_t abi_major;
+    uint32_t abi_minor;
+    gtree_status (*fail)(gtree_status status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+    const char *(*error_message)(void);
+    size_t (*dtype_size)(gtree_dtype dtype);
+    const char *(*dtype_name)(gtree_dtype dtype);
+    gtree_status (*device_extension)(gtree_device *device, const char *name, uint32_t version,
+                                     const void **table, void **context);
+    gtree_device *(*stream_device)(const gtree_stream *stream);
+    gtree_status (*stream_attach)(gtree_stream *stream, const void *key, void *value,
+                                  void (*destroy)(void *value));
+    void *(*stream_attachment)(const gtree_stream *stream, const void *key);
+    gtree_status (*tensor_create)(gtree_stream *stream, const gtree_layout *layout, const void *data,
+                                  gtree_tensor **tensor);
+    gtree_status (*tensor_view)(gtree_stream *stream, gtree_tensor *source, const gtree_layout *layout,
+                                int64_t offset, gtree_tensor **view);
+    const gtree_layout *(*tensor_layout)(const gtree_tensor *tensor);
+    gtree_status (*tensor_inspect)(const gtree_tensor *tensor, gtree_tensor_info *info);
+    gtree_overlap (*tensor_overlap)(const gtree_tensor *a, const gtree_tensor *b);
+    gtree_status (*kernel_cached)(gtree_stream *stream, const gtree_kernel_desc *desc, gtree_kernel **kernel);
+    gtree_status (*launch)(gtree_stream *stream, const gtree_launch_desc *desc);
+    gtree_status (*copy)(gtree_stream *stream, gtree_tensor *to, gtree_tensor *from);
+    gtree_status (*fill)(gtree_stream *stream, gtree_tensor *tensor, gtree_scalar value);
+    gtree_status (*native)(gtree_stream *stream, const gtree_native_desc *desc);
+    gtree_status (*apply)(gtree_stream *stream, const gtree_apply_desc *desc);
+} gtree_host;
+
+/* What a plugin brings. Each list ends in NULL, or is NULL. All of it stays valid until the process ends,
+ * since a plugin is never unloaded. The first three fields are the same in every major version. */
+typedef struct gtree_plugin {
+    size_t struct_size;
+    uint32_t abi_major;
+    uint32_t abi_minor;
+    const gtree_backend *const *backends;
+    const gtree_op_desc *const *ops;
+    const gtree_op_implementation *const *implementations;
+} gtree_plugin;
+
+/* Starts a gtree_plugin's initializer. */
+#define GTREE_PLUGIN_HEAD sizeof(gtree_plugin), GTREE_ABI_MAJOR, GTREE_ABI_MINOR
+
+/* Keeps `host` and returns the description; it loads no driver and calls no service. NULL declines this host.
+ * Called once in a process. */
+typedef const gtree_plugin *(*gtree_plugin_entry_function)(const gtree_host *host);
+GTREE_API const gtree_plugin *gtree_plugin_entry(const gtree_host *host);
+
+/* For a host that links a plugin into itself. Its entry function may have any name. */
+GTREE_API gtree_status gtree_runtime_add_plugin(gtree_runtime *runtime, gtree_plugin_entry_function entry);
+
+/* For tools that test a backend by calling its slots. Loads its plugin and no driver, and lends the table as
+ * the core reads it, at the host's size, for as long as the runtime lives. */
+GTREE_API gtree_status gtree_runtime_find_backend(gtree_runtime *runtime, const char *name,
+                                                  const gtree_backend **backend);
+
+#endif

@@ -1,0 +1,99 @@
+/* Handles, limits and small values. The value types here travel in arrays, so they carry no size and
+ * never change. */
+#ifndef GRAPHTREE_TYPES_H
+#define GRAPHTREE_TYPES_H
+
+#include <graphtree/status.h>
+
+#define GTREE_VERSION_MAJOR 0
+#define GTREE_VERSION_MINOR 1
+#define GTREE_VERSION_PATCH 0
+
+/* Past any of these, a call fails at once with GTREE_LIMIT_EXCEEDED. */
+#define GTREE_MAX_RANK 8
+#define GTREE_MAX_BYTES (UINT64_C(1) << 56) /* In one tensor. */
+#define GTREE_MAX_OPERANDS 65536            /* Inputs, outputs or parameters of a function. */
+#define GTREE_MAX_ARGUMENTS 1024            /* Of one command. */
+#define GTREE_MAX_ARGUMENT_BYTES 65536      /* In all of one command's arguments, and in its block. */
+#define GTREE_MAX_COMMANDS 1048576          /* In one tape. */
+#define GTREE_MAX_NESTING 64                /* Bodies, ops and scopes inside each other. */
+#define GTREE_MAX_OP_INPUTS 32
+#define GTREE_MAX_OP_OUTPUTS 8
+#define GTREE_MAX_OP_ATTRIBUTES 32
+
+typedef struct gtree_runtime gtree_runtime;
+typedef struct gtree_device gtree_device;
+typedef struct gtree_stream gtree_stream;
+typedef struct gtree_event gtree_event;
+typedef struct gtree_tensor gtree_tensor;
+typedef struct gtree_weak gtree_weak;
+typedef struct gtree_kernel gtree_kernel;
+typedef struct gtree_function gtree_function;
+
+typedef enum gtree_dtype {
+    GTREE_BOOL = 1,
+    GTREE_I8 = 2,
+    GTREE_U8 = 3,
+    GTREE_I16 = 4,
+    GTREE_U16 = 5,
+    GTREE_I32 = 6,
+    GTREE_U32 = 7,
+    GTREE_I64 = 8,
+    GTREE_U64 = 9,
+    GTREE_F16 = 10,
+    GTREE_BF16 = 11,
+    GTREE_F32 = 12,
+    GTREE_F64 = 13,
+    GTREE_C64 = 14,  /* A pair of f32. */
+    GTREE_C128 = 15, /* A pair of f64. */
+} gtree_dtype;
+
+/* Bytes in one element, and a name such as "f32". 0 and "unknown" for a value that is no dtype. */
+GTREE_API size_t gtree_dtype_size(gtree_dtype dtype);
+GTREE_API const char *gtree_dtype_name(gtree_dtype dtype);
+
+/* All that describes a tensor but its place in memory. */
+typedef struct gtree_layout {
+    gtree_dtype dtype;
+    uint32_t rank;
+    uint32_t flags;   /* The host's own, such as requires-grad. They are part of a signature. */
+    uint32_t opaque;  /* 0: strided. Otherwise a tag for a backend's own layout, which has no views. */
+    uint64_t bytes;   /* From the first element to the end of the last. You set it only if opaque. */
+    int64_t elements; /* The library sets it. */
+    int64_t shape[GTREE_MAX_RANK];
+    int64_t strides[GTREE_MAX_RANK]; /* In elements, never negative. For a new tensor, all zero means
+                                        row-major. */
+} gtree_layout;
+
+/* In C, a pointer to a row-major layout of rank 1 or more: GTREE_SHAPE(GTREE_F32, rows, columns). */
+#define GTREE_SHAPE(type, ...)                                                   \
+    (&(gtree_layout){.dtype = (type),                                            \
+                     .rank = sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), \
+                     .shape = {__VA_ARGS__}})
+
+typedef enum gtree_scalar_kind { GTREE_SCALAR_INTEGER = 0, GTREE_SCALAR_REAL = 1 } gtree_scalar_kind;
+
+/* An op's attribute, a kernel's argument or a function's parameter. */
+typedef struct gtree_scalar {
+    gtree_scalar_kind kind;
+    /* 0 for a plain value. Otherwise this stands for a parameter whose value is not known yet:
+     * pass the whole struct on, and do not read `value`. */
+    uint32_t parameter;
+    union {
+        int64_t integer;
+        double real;
+    } value;
+} gtree_scalar;
+
+static inline gtree_scalar gtree_integer(int64_t value) {
+    const gtree_scalar scalar = {GTREE_SCALAR_INTEGER, 0, {value}};
+    return scalar;
+}
+
+static inline gtree_scalar gtree_real(double value) {
+    gtree_scalar scalar = {GTREE_SCALAR_REAL, 0, {0}};
+    scalar.value.real = value;
+    return scalar;
+}
+
+#endif
