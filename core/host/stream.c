@@ -59,7 +59,8 @@ static void take_apart(gtree_stream *stream) {
     ARRAY_FREE(stream->retirees);
     handles_close(stream);
     pthread_mutex_lock(&stream->device->lock);
-    if (stream->vacate) stream->vacate(stream);
+    stream->vacate = tree_vacate;
+    tree_vacate(stream);
     pthread_mutex_unlock(&stream->device->lock);
     stream_release(stream);
 }

@@ -19,8 +19,9 @@ static void handle_free(gtree_tensor *handle) {
     stream_release(home);
 }
 
-static void leave_pool(storage *dead) {
-    atomic_fetch_and_explicit(dead->pool.live, ~dead->pool.bit, memory_order_release);
+/* True if the handle stays with its slot, which may reuse it at once. Otherwise it is still the caller's. */
+static inline bool leave_pool(storage *dead) {
+    return !(atomic_fetch_sub_explicit(dead->pool.live, dead->pool.bit, memory_order_acq_rel) & POOL_CLOSED);
 }
 
 static void become_ordinary(storage *dead) {
@@ -42,7 +43,7 @@ SLOW_PATH static void dispose(gtree_tensor *handle) {
             dead->borrowed.give_back(dead->borrowed.user);
         pthread_mutex_lock(&home->device->lock);
         if (still_in_pool) leave_pool(dead);
-        if (dead->place == PLACE_POOL) home->vacate(home);
+        if (dead->place == PLACE_POOL && home->vacate) home->vacate(home);
         pthread_mutex_unlock(&home->device->lock);
     }
     handle_free(handle);
@@ -68,7 +69,10 @@ SLOW_PATH static void die_specially(storage *dead) {
     if (device_is_synchronous(dead->base.home->device) ||
         (!dead->guests && (!lent || dead->borrowed.in_stream_order))) {
         become_ordinary(dead);
-        if (dead->place == PLACE_POOL) leave_pool(dead);
+        if (dead->place == PLACE_POOL) {
+            if (!leave_pool(dead)) dispose(&dead->base);
+            return;
+        }
         if (lent) dead->borrowed.give_back(dead->borrowed.user);
         if (dead->place == PLACE_BORROWED) dead->place = PLACE_NONE;
     }
@@ -80,12 +84,12 @@ static inline bool is_last(gtree_tensor *tensor) {
 }
 
 static inline void storage_die(storage *dead) {
-    if (UNLIKELY(RELAXED(dead->special))) {
+    if (UNLIKELY(RELAXED(dead->special)))
         die_specially(dead);
-        return;
-    }
-    if (dead->place == PLACE_POOL) leave_pool(dead);
-    send_home(&dead->base);
+    else if (dead->place != PLACE_POOL)
+        send_home(&dead->base);
+    else if (UNLIKELY(!leave_pool(dead)))
+        dispose(&dead->base);
 }
 
 __attribute__((noinline)) static void view_die(gtree_tensor *view) {
@@ -137,7 +141,7 @@ SLOW_PATH static void empty_quarantine(gtree_stream *stream) {
             continue;
         }
         become_ordinary(dead);
-        if (dead->place == PLACE_POOL) leave_pool(dead);
+        if (dead->place == PLACE_POOL && leave_pool(dead)) continue;
         if (dead->place == PLACE_BORROWED && dead->borrowed.give_back)
             stream_retire(stream, give_back, dead);
         else

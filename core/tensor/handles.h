@@ -30,13 +30,17 @@ static inline void spares_push(spares *list, gtree_tensor *handle) {
 
 void handles_renew_ids(gtree_stream *stream);
 
+static inline void handle_revive(gtree_stream *stream, gtree_tensor *handle) {
+    if (UNLIKELY(stream->next_id == stream->last_id)) handles_renew_ids(stream);
+    handle->id = stream->next_id++;
+    SET_RELAXED(handle->references, 1);
+}
+
 static inline gtree_tensor *handle_take(gtree_stream *stream, spares *list, const gtree_layout *layout) {
     gtree_tensor *handle = list->first;
     list->first = handle->next;
     list->count--;
-    if (UNLIKELY(stream->next_id == stream->last_id)) handles_renew_ids(stream);
-    handle->id = stream->next_id++;
-    SET_RELAXED(handle->references, 1);
+    handle_revive(stream, handle);
     handle->layout = *layout;
     return handle;
 }

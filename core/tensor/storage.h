@@ -17,6 +17,9 @@
 /* Pool ranges and cached blocks start at multiples of this. */
 enum { BLOCK_ALIGNMENT = 256 };
 
+/* In a word of live bits: the stream is destroyed, so a storage that dies frees its own handle. */
+#define POOL_CLOSED (UINT64_C(1) << 63)
+
 typedef struct storage storage;
 
 struct gtree_tensor {
@@ -79,7 +82,8 @@ struct storage {
     gtree_weak *weak;        /* Under the process lock. */
     union {
         struct {
-            _Atomic uint64_t *live; /* Dying clears `bit` here, which is all that frees the range. */
+            _Atomic uint64_t
+                *live; /* Dying clears `bit` here, which frees the range and leaves the handle to the slot. */
             uint64_t bit;
             struct slot *slot;
             uint64_t step; /* In which it was made. */

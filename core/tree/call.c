@@ -3,6 +3,39 @@
 
 #include "tensor/sharing.h"
 
+__attribute__((noinline)) static storage *make_result(gtree_stream *stream, const node *maker, size_t index,
+                                                      const result *row) {
+    storage *made = call_take_result(stream, row);
+    node_house(stream, maker, index, made);
+    return made;
+}
+
+/* If this node made the slot's last tenant too, the handle needs little more than a new id. */
+HOT storage *renew_result(gtree_stream *stream, const node *maker, size_t index, const result *row) {
+    slot *home = maker->slots[index];
+    if (UNLIKELY(!home || home->housed_by != maker->id)) return make_result(stream, maker, index, row);
+    storage *made = home->tenant;
+    handle_revive(stream, &made->base);
+    made->base.layout.flags = row->layout.flags;
+    made->pool.step = stream->step;
+    SET_RELAXED(made->version, row->writes);
+    storage_ready(made, PLACE_POOL);
+    slot_occupy(&stream->tree->slots, home);
+    return made;
+}
+
+/* The node is simple and fits, and a handle is reserved for each output. */
+HOT gtree_status replay_simply(gtree_stream *stream, node *fitting, const gtree_call_desc *desc) {
+    GTREE_TRY(node_launch(stream, fitting));
+    const tape *traced = fitting->variant->tape;
+    tape_count_writes(traced, desc->inputs);
+    for (size_t i = 0; i < desc->output_count; i++)
+        desc->outputs[i] =
+            scope_publish(stream, &renew_result(stream, fitting, i, &traced->results.items[i])->base);
+    tree_advance(stream->tree, fitting);
+    return GTREE_OK;
+}
+
 HOT bool is_routine(const gtree_stream *stream, const gtree_call_desc *desc) {
     const gtree_function *function = desc->function;
     if (!function || stream->sink != &eager_sink || stream->locked_depth || stream->tree->is_watched)
@@ -10,9 +43,9 @@ HOT bool is_routine(const gtree_stream *stream, const gtree_call_desc *desc) {
     if (desc->input_count != function->desc.inputs || desc->output_count != function->desc.outputs ||
         desc->parameter_count != function->desc.parameters)
         return false;
-    if ((!desc->inputs && desc->input_count) || (!desc->outputs && desc->output_count) ||
-        desc->parameter_count)
-        return false;
+    if ((!desc->inputs && desc->input_count) || (!desc->outputs && desc->output_count)) return false;
+    for (size_t i = 0; i < desc->parameter_count; i++)
+        if (!desc->parameters || desc->parameters[i].parameter) return false;
     for (size_t i = 0; i < desc->input_count; i++)
         if (!desc->inputs[i] || !storage_is_exclusive(desc->inputs[i]->storage, stream)) return false;
     return !queue_is_captured(&stream->queue);
@@ -23,9 +56,12 @@ __attribute__((noinline)) static gtree_status call_quickly(gtree_stream *stream,
     if (UNLIKELY(!is_routine(stream, desc))) return call_slowly(stream, desc, false);
     call now = call_of(desc);
     node *fitting = tree_predict(stream, &now);
-    if (UNLIKELY(!fitting)) tree_find(stream, &now, &fitting);
+    if (!fitting) tree_find(stream, &now, &fitting);
     if (UNLIKELY(!fitting || others_may_defer(stream, fitting->variant->tape)))
         return call_slowly(stream, desc, false);
+    if (fitting->is_simple && !now.inputs_moved && !stream->device->lost &&
+        handles_reserve(stream, desc->output_count, 0) == GTREE_OK)
+        return replay_simply(stream, fitting, desc);
     const tape *traced = fitting->variant->tape;
     if (UNLIKELY(call_take_results(stream, traced, &now) != GTREE_OK))
         return call_slowly(stream, desc, false);
@@ -61,24 +97,11 @@ HOT bool is_settled(gtree_stream *stream, node *next, const gtree_call_desc *des
            handles_reserve(stream, desc->output_count, 0) == GTREE_OK;
 }
 
-/* The same steps as call_quickly, for the commonest case and with nothing kept in memory between them. */
 HOT gtree_status call_function(gtree_stream *stream, const gtree_call_desc *desc) {
-    tree *whole = stream->tree;
-    node *next = whole->cursor->next;
-    if (UNLIKELY(!is_settled(stream, next, desc))) {
-        const gtree_call_desc copy = *desc;
-        return call_quickly(stream, &copy);
-    }
-    GTREE_TRY(node_launch(stream, next));
-    const tape *traced = next->variant->tape;
-    tape_count_writes(traced, desc->inputs);
-    for (size_t i = 0; i < desc->output_count; i++) {
-        storage *made = call_take_result(stream, &traced->results.items[i]);
-        node_house(stream, next, i, made);
-        desc->outputs[i] = scope_publish(stream, &made->base);
-    }
-    tree_advance(whole, next);
-    return GTREE_OK;
+    node *next = stream->tree->cursor->next;
+    if (LIKELY(is_settled(stream, next, desc))) return replay_simply(stream, next, desc);
+    const gtree_call_desc copy = *desc; /* So that on the way here it need not be in memory. */
+    return call_quickly(stream, &copy);
 }
 
 gtree_status gtree_call(gtree_stream *stream, gtree_function *function, gtree_tensor *const *inputs,

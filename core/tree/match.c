@@ -61,7 +61,7 @@ node *variant_find_node(gtree_stream *stream, const variant *self, call *now) {
     return best;
 }
 
-variant *tree_find(gtree_stream *stream, call *now, node **fitting) {
+__attribute__((flatten)) variant *tree_find(gtree_stream *stream, call *now, node **fitting) {
     const uint64_t hash = call_hash(now);
     variant *each;
     for (size_t cursor = 0; (each = table_next(&stream->tree->variants, hash, &cursor));) {

@@ -92,7 +92,9 @@ HOT void node_house(gtree_stream *stream, const node *self, size_t index, storag
         storage_ready(made, made->size ? made->place : PLACE_NONE);
         return;
     }
+    slot_recycle_handle(stream, home);
     home->tenant = made;
+    home->housed_by = self->id;
     home->producer = self->variant->routine;
     home->output = self->variant->tape->results.items[index].output;
     made->at = home->at;

@@ -71,6 +71,7 @@ static gtree_status choose_bindings(draft *self) {
         self->roles[i] = (uint8_t)(chosen == BIND_FIXED    ? place_usual_role(each)
                                    : chosen == BIND_COPIED ? ROLE_COPIED
                                                            : ROLE_ELSEWHERE);
+        made->has_copies |= chosen == BIND_COPIED;
         if (chosen != BIND_FIXED) GTREE_TRY(ARRAY_PUSH(made->movers, i));
         if (each->kind == BUFFER_INPUT && chosen == BIND_FIXED && !each->returned && !each->overlaps &&
             call_may_consume(self->stream, self->now, i))
@@ -81,9 +82,10 @@ static gtree_status choose_bindings(draft *self) {
 }
 
 /* A swept slot's bit will stand for another range, so no mask may still call it safe. */
-static gtree_status sweep(tree *whole) {
+static gtree_status sweep(gtree_stream *stream) {
+    tree *whole = stream->tree;
     slot_mask freed = {0};
-    const gtree_status status = slots_sweep(&whole->slots, &freed);
+    const gtree_status status = slots_sweep(stream, &whole->slots, &freed);
     for (size_t i = 0; freed.count && i < whole->nodes.count; i++) {
         slot_mask *safe = &whole->nodes.items[i]->safe;
         for (size_t word = 0; word < MIN(freed.count, safe->capacity); word++)
@@ -98,7 +100,7 @@ static gtree_status restore_taken_ranges(draft *self) {
     tree *whole = self->stream->tree;
     ranges *taken = &self->around.taken;
     taken->count = 0;
-    GTREE_TRY(sweep(whole));
+    GTREE_TRY(sweep(self->stream));
     for (size_t i = 0; i < self->around.donations.count; i++)
         self->now->inputs[self->around.donations.items[i].input]->storage->pool.slot->is_offered = true;
     gtree_status status = GTREE_OK;

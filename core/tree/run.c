@@ -49,10 +49,10 @@ static gtree_status run_node(gtree_stream *stream, node *self, call *now) {
     if (self->state == NODE_WARM && !was_built) try_to_build(stream, self);
     if (stream->device->runtime->verify) GTREE_TRY(tree_verify(stream, self));
     const uint64_t start = whole->is_watched ? timeline_now() : 0;
-    GTREE_TRY(copy_movers(stream, self, now, true));
+    if (self->has_copies) GTREE_TRY(copy_movers(stream, self, now, true));
     now->started = true;
     GTREE_TRY(node_submit(stream, self));
-    GTREE_TRY(copy_movers(stream, self, now, false));
+    if (self->has_copies) GTREE_TRY(copy_movers(stream, self, now, false));
     if (self->state == NODE_BUILT) node_count_replay(whole, self);
     counts->warmups += self->state == NODE_NEW;
     counts->unreplayed += self->state == NODE_WARM;

@@ -6,7 +6,7 @@ static uint64_t place_hash(range place) {
 
 static gtree_status find_room(slots *self, slot_page **page) {
     for (size_t i = self->pages.count; i-- > 0;)
-        if ((*page = self->pages.items[i])->in_use != UINT64_MAX) return GTREE_OK;
+        if ((*page = self->pages.items[i])->in_use != ~POOL_CLOSED) return GTREE_OK;
     GTREE_TRY(ARRAY_RESERVE(self->pages, self->pages.count + 1));
     GTREE_TRY(ARRAY_RESERVE(self->active, self->pages.count + 1));
     TRY_ALLOCATE(*page, 1);
@@ -44,7 +44,7 @@ void slot_release(slot *released) {
     if (released && !--released->references) released->page->orphans |= released->bit;
 }
 
-gtree_status slots_sweep(slots *self, slot_mask *freed) {
+gtree_status slots_sweep(gtree_stream *stream, slots *self, slot_mask *freed) {
     for (size_t i = self->pages.count; i-- > 0;) {
         slot_page *page = self->pages.items[i];
         const uint64_t dead = page->orphans & ~page->live;
@@ -55,11 +55,21 @@ gtree_status slots_sweep(slots *self, slot_mask *freed) {
         page->orphans &= ~dead;
         page->in_use &= ~dead;
         for (uint64_t bits = dead; bits; bits &= bits - 1) {
-            const slot *gone = &page->slots[__builtin_ctzll(bits)];
+            slot *gone = &page->slots[__builtin_ctzll(bits)];
+            slot_recycle_handle(stream, gone);
             table_remove(&self->by_place, place_hash(gone->place), gone);
         }
     }
     return GTREE_OK;
+}
+
+void slots_close(gtree_stream *stream, slots *self) {
+    for (size_t i = 0; i < self->pages.count; i++) {
+        slot_page *page = self->pages.items[i];
+        for (uint64_t dead = page->in_use & ~atomic_fetch_or(&page->live, POOL_CLOSED); dead;
+             dead &= dead - 1)
+            slot_recycle_handle(stream, &page->slots[__builtin_ctzll(dead)]);
+    }
 }
 
 void slots_free(slots *self) {
@@ -72,7 +82,7 @@ void slots_free(slots *self) {
 slot *slots_next_live(const slots *self, live_cursor *cursor) {
     while (!cursor->bits) {
         if (cursor->next_page == self->active.count) return NULL;
-        cursor->bits = self->active.items[cursor->next_page++]->live;
+        cursor->bits = self->active.items[cursor->next_page++]->live & ~POOL_CLOSED;
     }
     slot *found = &self->active.items[cursor->next_page - 1]->slots[__builtin_ctzll(cursor->bits)];
     cursor->bits &= cursor->bits - 1;

@@ -7,15 +7,17 @@
 #define GTREE_TREE_SLOTS_H
 
 #include "plan/place.h"
+#include "tensor/handles.h"
 
-enum { PAGE_SLOTS = 64 };
+enum { PAGE_SLOTS = 63 }; /* The last bit of a word is POOL_CLOSED. */
 
 typedef struct slot {
     struct slot_page *page;
     uint64_t bit;
     location at;
-    /* While it is live: who is there, and which output of which function it was. */
-    storage *tenant;
+    storage *tenant;    /* Who is there; or while it is dead, the last one's handle for reuse, or NULL. */
+    uint64_t housed_by; /* The id of the node that made the tenant. */
+    /* While it is live: which output of which function that was. */
     const struct routine *producer;
     uint32_t output;
     uint32_t references; /* From nodes. */
@@ -46,9 +48,18 @@ void slot_release(slot *released);
 
 /* Frees the slots that are dead and that no node uses. `freed` gets their bits, which must leave every node's
  * mask. */
-gtree_status slots_sweep(slots *self, slot_mask *freed);
+gtree_status slots_sweep(gtree_stream *stream, slots *self, slot_mask *freed);
+
+/* Takes back the dead slots' handles. From now on a tenant that dies frees its own. */
+void slots_close(gtree_stream *stream, slots *self);
 
 void slots_free(slots *self);
+
+/* The slot is dead. */
+static inline void slot_recycle_handle(gtree_stream *stream, slot *home) {
+    if (home->tenant) spares_push(&stream->spare_storages, &home->tenant->base);
+    home->tenant = NULL;
+}
 
 static inline void slot_occupy(slots *self, slot *home) {
     slot_page *page = home->page;
@@ -61,6 +72,8 @@ static inline void slot_occupy(slots *self, slot *home) {
 /* Frees the range under a storage that lives on elsewhere, or is about to die. */
 static inline void slot_vacate(slot *home) {
     atomic_fetch_and_explicit(&home->page->live, ~home->bit, memory_order_relaxed);
+    home->tenant = NULL;
+    home->housed_by = 0;
 }
 
 /* Steps through the live slots, and then gives NULL. A cursor starts zeroed. */

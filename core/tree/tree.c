@@ -2,7 +2,7 @@
 #include "base/timeline.h"
 #include "tree/match.h"
 
-static void vacate(gtree_stream *stream) {
+void tree_vacate(gtree_stream *stream) {
     tree *self = stream->tree;
     if (!self || slots_next_live(&self->slots, &(live_cursor){0})) return;
     pool_free(stream, &self->pool);
@@ -20,7 +20,7 @@ gtree_status tree_create(gtree_stream *stream) {
     self->lazy = (routine){.name = "lazy", .max_recordings = DEFAULT_FUNCTION_RECORDINGS};
     stream->tree = self;
     stream->relieve = tree_relieve;
-    stream->vacate = vacate;
+
     return GTREE_OK;
 }
 
@@ -67,6 +67,7 @@ void tree_close(gtree_stream *stream) {
     tree_purge(stream, true);
     handles_collect(stream);
     tree_shrink_pool(stream);
+    slots_close(stream, &self->slots);
     table_free(&self->variants);
     table_free(&self->routines);
     ARRAY_FREE(self->nodes);

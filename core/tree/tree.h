@@ -84,6 +84,7 @@ typedef struct node {
     uint64_t used, replays;
 
     enum { NODE_NEW, NODE_WARM, NODE_BUILT } state;
+    bool has_copies;
     bool is_general; /* It takes inputs anywhere and leaves nothing in the pool. */
     ranges written;
     location *where;          /* For each buffer. */
@@ -154,6 +155,8 @@ gtree_status tree_add_variant(gtree_stream *stream, routine *owner, const call *
                               variant **added);
 /* The stream is idle. The pool lasts until its last result dies. */
 void tree_close(gtree_stream *stream);
+/* The stream's `vacate`, once it is taken apart. */
+void tree_vacate(gtree_stream *stream);
 
 /* evict.c: budgets, and giving memory back. */
 void node_free(gtree_stream *stream, node *self);
