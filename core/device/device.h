@@ -46,13 +46,14 @@ gtree_status device_report_loss(const gtree_device *device);
 
 /* Passes on a slot's status, adding the device's name to a failure and remembering a loss. */
 static inline gtree_status device_check(gtree_device *device, gtree_status status) {
-    return LIKELY(status == GTREE_OK) ? GTREE_OK : device_failed(device, status);
+    if (UNLIKELY(status != GTREE_OK)) device_failed(device, status);
+    return status;
 }
 
 /* Calls a slot that takes the device first and returns a status, unless the device is lost. */
-#define DEVICE_CALL(device, slot, ...) \
-    (UNLIKELY((device)->lost)          \
-         ? device_report_loss(device)  \
+#define DEVICE_CALL(device, slot, ...)                     \
+    (UNLIKELY((device)->lost)                              \
+         ? (device_report_loss(device), GTREE_DEVICE_LOST) \
          : device_check((device), (device)->backend.slot((device)->handle, __VA_ARGS__)))
 
 static inline bool device_has_pointers(const gtree_device *device) {

@@ -94,7 +94,8 @@ void gtree_stream_destroy(gtree_stream *stream) {
     const saved_error saved = error_save();
     scope_unwind(stream, 0);
     /* Each is tried twice, since a failure here could not be reported. */
-    if (lazy_flush(stream) != GTREE_OK && lazy_flush(stream) != GTREE_OK) lazy_forget(stream);
+    for (int tries = 0; tries < 2; tries++) lazy_flush(stream);
+    if (stream->has_deferred) lazy_forget(stream);
     if (stream_settle(stream) != GTREE_OK) stream_settle(stream);
     take_apart(stream);
     error_restore(&saved);

@@ -26,7 +26,8 @@ gtree_status tree_create(gtree_stream *stream) {
 
 gtree_status tree_routine(gtree_stream *stream, gtree_function *function, routine **found) {
     tree *self = stream->tree;
-    if ((*found = function ? table_find(&self->routines, (uintptr_t)function) : &self->lazy)) return GTREE_OK;
+    *found = &self->lazy;
+    if (!function || (*found = table_find(&self->routines, (uintptr_t)function))) return GTREE_OK;
     GTREE_TRY(table_reserve(&self->routines, self->routines.count + 1));
     TRY_ALLOCATE(*found, 1);
     **found = (routine){function, function->desc.name, function->desc.max_recordings};
