@@ -57,7 +57,7 @@ install_packages() {
 python_tools() {
     if ! cmp -s "$2" "$1/installed.txt"; then
         say "installing from PyPI into $1: $(grep -v '^#' "$2" | xargs)"
-        python3 -m venv "$1" || stop "cannot make a virtual environment (Debian: python3-venv)"
+        [[ -x $1/bin/pip ]] || python3 -m venv "$1" || stop "cannot make a virtual environment (Debian: python3-venv)"
         "$1/bin/pip" install --quiet --disable-pip-version-check -r "$2"
         cp "$2" "$1/installed.txt"
     fi
