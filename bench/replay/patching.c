@@ -23,6 +23,7 @@ enum {
 
 typedef struct rig {
     const gtree_backend *slots;
+    bool is_open; /* The device's handle may be NULL. */
     void *device, *stream, *memory, *kernel, *graph;
     nn_walk walk;
     gtree_buffer buffers[3]; /* The total as written, the total as read, and the input. */
@@ -87,6 +88,7 @@ static gtree_status build_graph(rig *self) {
 static gtree_status rig_create(const bench *on, const gtree_kernel_desc *add, rig *self) {
     const char *index = strchr(gtree_device_name(on->device), ':');
     GTREE_TRY(self->slots->open(index ? (uint32_t)strtoul(index + 1, NULL, 10) : 0, 0, &self->device));
+    self->is_open = true;
     if (self->slots->create_stream) GTREE_TRY(self->slots->create_stream(self->device, NULL, &self->stream));
     GTREE_TRY(self->slots->allocate(self->device, BYTES, &self->memory));
     GTREE_TRY(self->slots->load_kernel(self->device, add, NULL, &self->kernel));
@@ -97,7 +99,7 @@ static gtree_status rig_create(const bench *on, const gtree_kernel_desc *add, ri
 }
 
 static void rig_destroy(const rig *self) {
-    if (!self->device) return;
+    if (!self->is_open) return;
     self->slots->synchronize(self->device, self->stream);
     if (self->graph) self->slots->destroy_graph(self->device, self->graph);
     if (self->kernel && self->slots->unload_kernel) self->slots->unload_kernel(self->device, self->kernel);
