@@ -21,7 +21,8 @@ def to_text(corpus: ElementTree.Element) -> str:
 
 
 def headers_in(include: str) -> list[Path]:
-    return sorted(Path(include, "graphtree").glob("*.h"))
+    """dlpack.h is all inline, over types that are not ours."""
+    return sorted(path for path in Path(include, "graphtree").glob("*.h") if path.name != "dlpack.h")
 
 
 def find_in_headers(pattern: str, include: str) -> list[str]:

@@ -75,6 +75,7 @@ headers() {
     local header strict=(-pedantic-errors -Wall -Wextra -Wshadow -Wundef -Werror -I "$prefix/include")
     install_and_move
     for header in "$prefix"/include/graphtree/*.h; do
+        [[ $header != */dlpack.h ]] || ! grep -q '^the DLPack' "$BUILD/left-out.txt" || continue
         printf '#include <graphtree/%s>\n' "${header##*/}" "${header##*/}" >alone
         "$CC" -x c -std=c11 "${strict[@]}" -fsyntax-only alone
         "$CXX" -x c++ -std=c++17 "${strict[@]}" -fsyntax-only alone
