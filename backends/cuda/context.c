@@ -48,8 +48,18 @@ static gtree_status get_properties(void *context, gtree_cuda_properties *propert
     return GTREE_OK;
 }
 
+static gtree_status order(void *context, void *first, void *then) {
+    struct stream leader = {.native = first}, follower = {.native = then};
+    void *event;
+    GTREE_TRY(cuda_create_event(context, &event));
+    gtree_status status = cuda_record_event(context, &leader, event);
+    if (status == GTREE_OK) status = cuda_wait_event(context, &follower, event);
+    cuda_destroy_event(context, event);
+    return status;
+}
+
 const void *cuda_find_extension(void *device, const char *name, uint32_t version) {
-    static const gtree_cuda_extension extension = {sizeof extension, enter, leave, get_properties};
+    static const gtree_cuda_extension extension = {sizeof extension, enter, leave, get_properties, order};
     (void)device;
     const bool offered = strcmp(name, GTREE_CUDA_EXTENSION) == 0 && version <= GTREE_CUDA_EXTENSION_VERSION;
     return offered ? &extension : NULL;

@@ -30,6 +30,8 @@ typedef struct gtree_cuda_extension {
     void (*leave)(void *context);
     /* Fills as much of `properties` as its struct_size covers. */
     gtree_status (*properties)(void *context, gtree_cuda_properties *properties);
+    /* Makes later work on the CUstream `then` wait for the work so far on `first`, without blocking. */
+    gtree_status (*order)(void *context, void *first, void *then);
 } gtree_cuda_extension;
 
 /* A launch attribute: the kernel's priority, in graphs too. Lower numbers run first, 0 is the default, and
