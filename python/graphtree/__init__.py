@@ -1,0 +1,120 @@
+"""Record device work once, replay it with one submission."""
+
+from graphtree import _core, nn
+from graphtree._core import (
+    Argument,
+    Device,
+    Event,
+    Function,
+    Kernel,
+    NativeCommand,
+    Parameter,
+    Stream,
+    Tensor,
+    apply,
+    current_stream,
+    device,
+    devices,
+    empty,
+    from_dlpack,
+    full,
+    load_plugin,
+    ones,
+    reads,
+    scalar,
+    tensor,
+    writes,
+    zeros,
+)
+from graphtree._decorator import function
+from graphtree._dtypes import DType
+from graphtree._errors import (
+    DeviceError,
+    DeviceLostError,
+    Error,
+    InvalidArgumentError,
+    InvalidStateError,
+    LimitExceededError,
+    MismatchError,
+    NotFoundError,
+    OutOfMemoryError,
+    UnavailableError,
+    UnsupportedError,
+)
+from graphtree._reports import DeviceInfo, DryRun, Statistics
+
+__version__ = _core.version
+
+bool = DType.bool
+int8 = DType.int8
+uint8 = DType.uint8
+int16 = DType.int16
+uint16 = DType.uint16
+int32 = DType.int32
+uint32 = DType.uint32
+int64 = DType.int64
+uint64 = DType.uint64
+float16 = DType.float16
+bfloat16 = DType.bfloat16
+float32 = DType.float32
+float64 = DType.float64
+complex64 = DType.complex64
+complex128 = DType.complex128
+
+# `bool` is left out, so that a star import keeps the built-in one.
+__all__ = [
+    "Argument",
+    "DType",
+    "Device",
+    "DeviceError",
+    "DeviceInfo",
+    "DeviceLostError",
+    "DryRun",
+    "Error",
+    "Event",
+    "Function",
+    "InvalidArgumentError",
+    "InvalidStateError",
+    "Kernel",
+    "LimitExceededError",
+    "MismatchError",
+    "NativeCommand",
+    "NotFoundError",
+    "OutOfMemoryError",
+    "Parameter",
+    "Statistics",
+    "Stream",
+    "Tensor",
+    "UnavailableError",
+    "UnsupportedError",
+    "apply",
+    "bfloat16",
+    "complex64",
+    "complex128",
+    "current_stream",
+    "device",
+    "devices",
+    "empty",
+    "float16",
+    "float32",
+    "float64",
+    "from_dlpack",
+    "full",
+    "function",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "load_plugin",
+    "nn",
+    "ones",
+    "reads",
+    "scalar",
+    "tensor",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "writes",
+    "zeros",
+]

@@ -1,0 +1,65 @@
+"""What the library reports about devices, streams and dry runs."""
+
+import dataclasses
+from typing import Generic, TypeVar
+
+Result = TypeVar("Result")
+
+
+@dataclasses.dataclass(frozen=True)
+class DeviceInfo:
+    name: str
+    description: str
+    problem: str
+    """Empty if the device is available; otherwise why not."""
+    memory_bytes: int
+
+
+@dataclasses.dataclass(frozen=True)
+class DryRun(Generic[Result]):
+    result: Result
+    """What the function returns, with tensors on the meta device."""
+    peak_bytes: int
+    output_bytes: int
+    commands: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Statistics:
+    """The fields of gtree_statistics, which graphtree/tree.h describes."""
+
+    calls: int
+    replays: int
+    warmups: int
+    unreplayed: int
+    traces: int
+    recordings: int
+    failed_recordings: int
+    checkpoint_restores: int
+    evictions: int
+    moved_out: int
+    bytes_copied: int
+    patches: int
+    warnings: int
+    nodes: int
+    tapes: int
+    # The rest always describe the whole stream.
+    live_blocks: int
+    live_bytes: int
+    pool_bytes: int
+    allocated_bytes: int
+    cached_bytes: int
+    device_allocations: int
+    trie_nodes: int
+    trie_hits: int
+    trie_misses: int
+    trie_forks: int
+
+
+def statistics(whole: dict[str, int], parts: list[dict[str, int]] | None) -> Statistics:
+    """For the whole stream, or for the C functions that make up one Python function."""
+    names = [field.name for field in dataclasses.fields(Statistics)]
+    values = {name: whole[name] for name in names}
+    if parts is not None:
+        values |= {name: sum(part[name] for part in parts) for name in names[: names.index("live_blocks")]}
+    return Statistics(**values)

@@ -1,0 +1,45 @@
+# cython: language_level=3, auto_pickle=False, annotation_typing=False
+"""The compiled part of graphtree. It is one module, so that its parts call each other directly."""
+
+cimport cython
+from cpython.buffer cimport PyObject_CheckBuffer
+from cpython.contextvars cimport get_value
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.object cimport PyObject
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid, PyCapsule_New, PyCapsule_SetName
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from libc.stdint cimport int64_t, intptr_t, uint32_t, uint64_t, uintptr_t
+from libc.stdio cimport snprintf
+from libc.string cimport memset
+
+from c_api cimport *
+
+import atexit
+import contextvars
+import ctypes
+import functools
+import inspect
+import logging
+import numbers
+import operator
+import os
+import sys
+import types
+import weakref
+
+import numpy
+
+from graphtree import _dtypes, _errors, _reports, _views
+from graphtree._errors import InvalidArgumentError, InvalidStateError, LimitExceededError
+
+include "runtime.pxi"
+include "guard.pxi"
+include "stream.pxi"
+include "storage.pxi"
+include "ops.pxi"
+include "dlpack.pxi"
+include "tensor.pxi"
+include "structure.pxi"
+include "body.pxi"
+include "function.pxi"
+include "commands.pxi"

@@ -1,0 +1,276 @@
+# Functions: from Python arguments to one C call, and from its outputs to a Python result.
+
+cdef enum:
+    SMALL = 32  # Operands that fit on the stack.
+    MOST_FORMS = 1024
+    IS_PARAMETER = 256  # A role, beside the input flags.
+
+
+cdef tuple names_in(names):
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+@cython.final
+cdef class Function:
+    """A body that is traced once for each signature and then replayed. See `graphtree.function`."""
+
+    cdef object body, signature
+    cdef bytes name
+    cdef tuple names, roles
+    cdef uint32_t max_recordings
+    cdef Py_ssize_t arity  # Of a call that needs no binding, or -1.
+    cdef Form plain  # Of such a call, if each argument is one tensor or one parameter.
+    cdef dict forms, compiled_by_operands
+    cdef list compiled
+    cdef uint64_t next_key
+    cdef dict __dict__
+    cdef object __weakref__
+
+    def __cinit__(self, body, *, static=(), donate=(), parameters=(), uint32_t max_recordings=0):
+        self.body = body
+        self.signature = inspect.signature(body)
+        self.name = c_string(getattr(body, "__name__", type(body).__name__), "the name")
+        self.names = tuple(self.signature.parameters)
+        self.max_recordings = max_recordings
+        self.forms, self.compiled_by_operands, self.compiled = {}, {}, []
+        roles = dict.fromkeys(self.names, 0)
+        for role, names in (GTREE_INPUT_STATIC, static), (GTREE_INPUT_DONATED, donate), (IS_PARAMETER, parameters):
+            for name in names_in(names):
+                if name not in roles:
+                    raise InvalidArgumentError(f"{text_of(self.name)} has no argument {name!r}, only {self.names}")
+                if roles[name] not in (0, role):
+                    raise InvalidArgumentError(f"{name!r} can be only one of static, donated and a parameter")
+                roles[name] = role
+        self.roles = tuple(roles.values())
+        is_positional = all([each.kind <= each.POSITIONAL_OR_KEYWORD for each in self.signature.parameters.values()])
+        self.arity = len(self.names) if is_positional else -1
+        functools.update_wrapper(self, body, updated=())
+
+    def __class_getitem__(cls, arguments):
+        return types.GenericAlias(cls, arguments)
+
+    def __get__(self, instance, owner):
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __repr__(self):
+        return f"<graphtree.Function {text_of(self.name)}>"
+
+    def __call__(self, /, *args, **kwargs):
+        cdef PyObject *tensors[SMALL]
+        cdef gtree_scalar scalars[SMALL]
+        cdef Py_ssize_t i, inputs = 0, parameters = 0
+        if kwargs or self.plain is None or len(args) != self.arity or this_thread().body != NULL:
+            return self.call_any(CALL, args, kwargs, None)
+        for i in range(self.arity):
+            value = args[i]
+            if <int>self.roles[i] != IS_PARAMETER and isinstance(value, Tensor):
+                tensors[inputs] = <PyObject *>value
+                inputs += 1
+            elif <int>self.roles[i] == IS_PARAMETER and (type(value) is int or type(value) is float):
+                to_scalar(value, &scalars[parameters])
+                parameters += 1
+            else:
+                return self.call_any(CALL, args, kwargs, None)
+        return self.run(CALL, self.plain, tensors, scalars, None)
+
+    def prepare(self, /, *args, **kwargs):
+        """Traces and records a call, and runs none of it. The result's contents are undefined."""
+        return self.call_any(PREPARE, args, kwargs, None)
+
+    def dry_run(self, device, /, *args, **kwargs):
+        """The shapes and the memory of a call on `device`, which is never opened."""
+        return self.call_any(DRY_RUN, args, kwargs, device_of(device))
+
+    cdef object call_any(self, Mode mode, tuple args, dict kwargs, Device target):
+        cdef list tensors = [], scalars = [], flags = [], parts = []
+        cdef Py_ssize_t i
+        if kwargs or len(args) != self.arity:
+            bound = self.signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            args = tuple(bound.arguments.values())
+        for i in range(len(args)):
+            role = self.roles[i]
+            parts.append(take_apart(args[i], tensors, scalars if <int>role == IS_PARAMETER else None, True))
+            if <int>role == IS_PARAMETER and len(tensors) > len(flags):
+                raise TypeError(f"{text_of(self.name)}: the parameter {self.names[i]!r} takes numbers, not a Tensor")
+            while len(flags) < len(tensors):
+                flags.append(role)
+        if this_thread().body != NULL:
+            return self.call_inline(mode, tuple(parts), tensors, scalars, flags)
+        cdef Form form = self.form_of(tuple(parts), flags, len(scalars))
+        cdef gtree_scalar *values = <gtree_scalar *>allocate(
+            len(scalars) * sizeof(gtree_scalar) + len(tensors) * sizeof(PyObject *))
+        cdef PyObject **objects = <PyObject **>(values + len(scalars))
+        try:
+            for i in range(len(scalars)):
+                to_scalar(scalars[i], &values[i])
+            for i in range(len(tensors)):
+                objects[i] = <PyObject *>tensors[i]
+            return self.run(mode, form, objects, values, target)
+        finally:
+            PyMem_Free(values)
+
+    cdef object call_inline(self, Mode mode, tuple structure, list tensors, list scalars, list flags):
+        """Inside another body, this one's commands join the caller's tape."""
+        cdef Tensor each
+        if mode != CALL:
+            raise InvalidStateError("a function cannot be prepared or dry-run inside a body")
+        inputs = [view_of(each, each.shape, each.strides) for each in tensors]
+        for each, role in zip(tensors, flags):
+            if role == GTREE_INPUT_DONATED:
+                gtree_tensor_release(each.handle)
+                disown(each)
+        return self.call_with(structure, inputs, scalars)
+
+    cdef object call_with(self, tuple structure, list tensors, list scalars):
+        next_tensor, next_scalar = iter(tensors), iter(scalars)
+        values = [put_together(each, next_tensor, next_scalar) for each in structure]
+        if self.arity >= 0:
+            return self.body(*values)
+        bound = inspect.BoundArguments(self.signature, dict(zip(self.names, values)))
+        return self.body(*bound.args, **bound.kwargs)
+
+    cdef Form form_of(self, tuple structure, list flags, size_t parameters):
+        cdef Form form
+        try:
+            form = self.forms.get(structure)
+        except TypeError as error:
+            raise TypeError(
+                f"{text_of(self.name)}: an argument is neither a Tensor nor hashable ({error}); "
+                "pass data through graphtree.tensor or graphtree.from_dlpack") from None
+        if form is not None:
+            return form
+        form = Form()
+        form.structure = structure
+        form.key = self.next_key
+        self.next_key += 1
+        operands = tuple(flags), parameters
+        if operands not in self.compiled_by_operands:
+            self.compiled_by_operands[operands] = self.compile(operands[0], parameters, FIRST_CAPACITY)
+        form.compiled = self.compiled_by_operands[operands]
+        if len(self.forms) >= MOST_FORMS:  # A forgotten form gets a new key, and is traced again.
+            self.forms.pop(next(iter(self.forms)), None)
+        self.forms[structure] = form
+        if 0 <= self.arity <= SMALL and all([each is TENSOR or each is PARAMETER for each in structure]):
+            self.plain = form
+        return form
+
+    cdef Compiled compile(self, tuple flags, size_t parameters, size_t capacity):
+        cdef Compiled made = Compiled()
+        made.flags = flags
+        made.inputs, made.parameters, made.capacity = len(flags), parameters, capacity
+        made.donates = GTREE_INPUT_DONATED in flags
+        made.results = []
+        packed = numpy.array(flags, numpy.uint32)
+        cdef gtree_function_desc desc
+        memset(&desc, 0, sizeof(desc))
+        desc.struct_size = sizeof(desc)
+        desc.name = self.name
+        desc.body = run_body
+        desc.inputs, desc.outputs, desc.parameters = made.inputs, capacity + 1, parameters
+        desc.max_recordings = self.max_recordings
+        desc.input_flags = <uint32_t *><uintptr_t>packed.ctypes.data
+        check(gtree_function_create(runtime, &desc, &made.handle))
+        self.compiled.append(made)
+        return made
+
+    cdef object run(self, Mode mode, Form form, PyObject **tensors, gtree_scalar *scalars, Device target):
+        cdef gtree_tensor *small[2 * SMALL]
+        cdef gtree_dry_run_report report
+        cdef gtree_status status
+        cdef Compiled compiled = form.compiled
+        if mode == PREPARE and compiled.donates:
+            # Donated inputs would be gone before a second try, so a dry run finds the result's size.
+            self.run(DRY_RUN, form, tensors, scalars, (<Tensor>tensors[0]).stream.device)
+        while compiled.roomier is not None:
+            compiled = compiled.roomier
+        cdef Stream stream = (
+            default_stream(device_of("meta")) if mode == DRY_RUN
+            else stream_for(<Tensor>tensors[0]) if compiled.inputs
+            else stream_on(None))
+        cdef Call call = Call(
+            mode, <void *>self, <void *>form, <void *>compiled, <void *>stream, &stream.device.gate, NULL, NULL)
+        cdef size_t count = compiled.inputs + compiled.capacity + 1
+        cdef gtree_tensor **handles = small
+        enter(stream, compiled.donates)
+        try:
+            if count > 2 * SMALL:
+                handles = <gtree_tensor **>allocate(count * sizeof(gtree_tensor *))
+            stream.is_dry_running = mode == DRY_RUN
+            gather_inputs(compiled, stream, mode, tensors, handles)
+            status = submit(&call, handles, scalars, target, &report)
+            check(status)
+            result = build_result(&call, handles + compiled.inputs)
+        finally:
+            stream.is_dry_running = False
+            if handles != small:
+                PyMem_Free(handles)
+            leave(stream)
+            Py_XDECREF(call.survivors)
+            Py_XDECREF(call.overflow)
+        if mode != CALL and call.overflow != NULL:  # Nothing ran, so it is safe to start again.
+            return self.run(mode, form, tensors, scalars, target)
+        if mode == DRY_RUN:
+            return _reports.DryRun(result, report.peak_bytes, report.output_bytes, report.commands)
+        return result
+
+
+cdef void *allocate(size_t size) except NULL:
+    cdef void *memory = PyMem_Malloc(size)
+    if memory == NULL:
+        raise MemoryError()
+    return memory
+
+
+cdef inline int gather_inputs(Compiled compiled, Stream stream, Mode mode, PyObject **tensors,
+                              gtree_tensor **handles) except -1:
+    cdef size_t i
+    for i in range(compiled.inputs):
+        handles[i] = handle_on(<Tensor>tensors[i], stream)
+    if not compiled.donates or mode == DRY_RUN:
+        return 0
+    for i in range(compiled.inputs):
+        if <int>compiled.flags[i] != GTREE_INPUT_DONATED:
+            continue
+        if (<Tensor>tensors[i]).handle == NULL:  # It is donated twice, and the call releases it twice.
+            gtree_tensor_retain(handles[i])
+        disown(<Tensor>tensors[i])
+    return 0
+
+
+cdef inline gtree_status submit(Call *call, gtree_tensor **handles, gtree_scalar *scalars, Device target,
+                                gtree_dry_run_report *report) noexcept:
+    cdef gtree_stream *stream = (<Stream>call.stream).handle
+    cdef size_t inputs = (<Compiled>call.compiled).inputs
+    cdef gtree_call_desc desc = gtree_call_desc(
+        sizeof(gtree_call_desc), (<Compiled>call.compiled).handle, handles, inputs, handles + inputs,
+        (<Compiled>call.compiled).capacity + 1, scalars, (<Compiled>call.compiled).parameters,
+        (<Form>call.form).key)
+    cdef gtree_status status
+    this_thread().call = call
+    with nogil:
+        if call.mode == CALL:
+            status = gtree_call_with(stream, &desc)
+        elif call.mode == PREPARE:
+            status = gtree_prepare(stream, &desc)
+        else:
+            report.struct_size = sizeof(gtree_dry_run_report)
+            status = gtree_dry_run(stream, gtree_device_name(target.handle), &desc, NULL, report)
+    return status
+
+
+cdef inline object build_result(Call *call, gtree_tensor **outputs):
+    cdef Stream stream = <Stream>call.stream
+    cdef gtree_tensor *marker = outputs[(<Compiled>call.compiled).capacity]
+    cdef size_t i, index = 0
+    if call.overflow != NULL:
+        structure, tensors = <tuple>call.overflow
+        return put_together(structure, iter(tensors), None)
+    if marker != NULL:
+        index = gtree_tensor_layout(marker).shape[1]
+        gtree_tensor_release(marker)
+    structure = (<Compiled>call.compiled).results[index]
+    if structure is TENSOR:
+        return adopt(outputs[0], stream)
+    tensors = [adopt(outputs[i], stream) for i in range((<Compiled>call.compiled).capacity) if outputs[i] != NULL]
+    return put_together(structure, iter(tensors), None)
