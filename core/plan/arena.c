@@ -35,7 +35,7 @@ struct gtree_arena {
     gtree_tensor *slab;
     ranges taken; /* In the slab now, in order. */
     lease *spare;
-    gtree_arena_statistics counts;
+    gtree_arena_counts counts;
 
     /* A lease ends on any thread, and perhaps after the arena does. */
     pthread_mutex_t lock;
@@ -274,10 +274,10 @@ gtree_status gtree_arena_trim(gtree_arena *arena) {
     return stream_settle(arena->stream);
 }
 
-gtree_status gtree_arena_count(const gtree_arena *arena, gtree_arena_statistics *statistics) {
+gtree_status gtree_arena_statistics(const gtree_arena *arena, gtree_arena_counts *counts) {
     REQUIRE(arena);
-    REQUIRE(statistics);
-    gtree_arena_statistics known = arena->counts;
+    REQUIRE(counts);
+    gtree_arena_counts known = arena->counts;
     known.held_bytes = arena->slab ? arena->slab->storage->size : 0;
-    return SIZED_WRITE(gtree_arena_statistics, statistics, known);
+    return SIZED_WRITE(gtree_arena_counts, counts, known);
 }

@@ -68,7 +68,7 @@ gtree_status gtree_convert(gtree_converter *converter, gtree_tensor *tensor, gtr
     return GTREE_OK;
 }
 
-gtree_status gtree_converter_count(const gtree_converter *converter, gtree_converter_counts *counts) {
+gtree_status gtree_converter_statistics(const gtree_converter *converter, gtree_converter_counts *counts) {
     REQUIRE(converter);
     REQUIRE(counts);
     const gtree_converter_counts known = {.hits = converter->hits,

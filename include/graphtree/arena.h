@@ -23,7 +23,7 @@ GTREE_API gtree_status gtree_arena_end(gtree_arena *arena);
 /* Between iterations: waits for the device, and gives the allocation back. The plan is kept. */
 GTREE_API gtree_status gtree_arena_trim(gtree_arena *arena);
 
-typedef struct gtree_arena_statistics {
+typedef struct gtree_arena_counts {
     size_t struct_size;
     uint64_t managed_bytes; /* The size of the plan. */
     uint64_t held_bytes;    /* The size of the allocation, or 0 if there is none now. */
@@ -32,8 +32,8 @@ typedef struct gtree_arena_statistics {
     uint64_t escaped_buffers;
     uint64_t plans;
     uint64_t fallbacks; /* Buffers so far that had a place in the plan, and could not take it. */
-} gtree_arena_statistics;
+} gtree_arena_counts;
 
-GTREE_API gtree_status gtree_arena_count(const gtree_arena *arena, gtree_arena_statistics *statistics);
+GTREE_API gtree_status gtree_arena_statistics(const gtree_arena *arena, gtree_arena_counts *counts);
 
 #endif

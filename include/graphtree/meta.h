@@ -23,8 +23,8 @@ typedef struct gtree_converter_counts {
     bool succeeded; /* At least one hit and no miss. */
 } gtree_converter_counts;
 
-GTREE_API gtree_status gtree_converter_count(const gtree_converter *converter,
-                                             gtree_converter_counts *counts);
+GTREE_API gtree_status gtree_converter_statistics(const gtree_converter *converter,
+                                                  gtree_converter_counts *counts);
 
 typedef enum gtree_alias_kind {
     GTREE_ALIAS_ABSENT = 0,

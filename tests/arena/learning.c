@@ -5,9 +5,9 @@
 
 static gtree_arena *arena;
 
-static gtree_arena_statistics tally(void) {
-    gtree_arena_statistics counted = {GTREE_SIZED(gtree_arena_statistics)};
-    OK(gtree_arena_count(arena, &counted));
+static gtree_arena_counts tally(void) {
+    gtree_arena_counts counted = {GTREE_SIZED(gtree_arena_counts)};
+    OK(gtree_arena_statistics(arena, &counted));
     return counted;
 }
 

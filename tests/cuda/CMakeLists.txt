@@ -16,6 +16,9 @@ function(cuda_run name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" ENVIRONMENT)
   add_test(NAME ${name} COMMAND ${arg_UNPARSED_ARGUMENTS})
   set_tests_properties(${name} PROPERTIES LABELS cuda ENVIRONMENT "${arg_ENVIRONMENT}")
+  if(name MATCHES "^cuda_replay") # The tree's scenarios that only CUDA has.
+    set_property(TEST ${name} APPEND PROPERTY LABELS tree)
+  endif()
 endfunction()
 
 # Runs a program on the real driver, or else on three simulated ones.

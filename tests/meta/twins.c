@@ -18,7 +18,7 @@ static gtree_tensor *twin_of(gtree_tensor *source) {
 
 static gtree_converter_counts tally(void) {
     gtree_converter_counts counted = {GTREE_SIZED(gtree_converter_counts)};
-    OK(gtree_converter_count(converter, &counted));
+    OK(gtree_converter_statistics(converter, &counted));
     return counted;
 }
 

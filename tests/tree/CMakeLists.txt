@@ -1,4 +1,5 @@
 graphtree_device_tests(LABELS tree)
+add_dependencies(tree_random graphtree_nn_plugin)
 
 find_program(GRAPHTREE_DOT dot)
 if(TARGET branches AND GRAPHTREE_DOT)
