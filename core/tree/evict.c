@@ -114,8 +114,13 @@ void tree_make_room_for_variant(gtree_stream *stream) {
     }
 }
 
-static bool is_leaving(const routine *each, bool everything) {
-    return everything || (each->function && each->function->is_released);
+/* Another thread may release a function at any moment, so each routine's fate is read once. */
+static void mark_leavers(tree *self, bool everything) {
+    self->lazy.is_leaving = everything;
+    for (size_t i = 0; i < self->routines.capacity; i++) {
+        routine *each = self->routines.entries[i].value;
+        if (each) each->is_leaving = everything || each->function->is_released;
+    }
 }
 
 /* Removing an entry may pull a later one into its place, so each loop looks at that place again. */
@@ -124,15 +129,15 @@ void tree_purge(gtree_stream *stream, bool everything) {
     const uint64_t releases = stream->device->runtime->released_functions;
     if (!everything && (releases == self->releases_seen || stream->frame)) return;
     self->releases_seen = releases;
+    mark_leavers(self, everything);
     for (size_t i = 0; i < self->variants.capacity; i++)
-        for (variant *each;
-             (each = self->variants.entries[i].value) && is_leaving(each->routine, everything);)
+        for (variant *each; (each = self->variants.entries[i].value) && each->routine->is_leaving;)
             remove_variant(stream, each);
     live_cursor cursor = {0};
     for (slot *live; (live = slots_next_live(&self->slots, &cursor));)
-        if (live->producer && is_leaving(live->producer, everything)) live->producer = NULL;
+        if (live->producer && live->producer->is_leaving) live->producer = NULL;
     for (size_t i = 0; i < self->routines.capacity; i++) {
-        for (routine *each; (each = self->routines.entries[i].value) && is_leaving(each, everything);) {
+        for (routine *each; (each = self->routines.entries[i].value) && each->is_leaving;) {
             table_remove(&self->routines, (uintptr_t)each->function, each);
             statistics_add(&self->departed, &each->counts);
             function_drop(each->function);

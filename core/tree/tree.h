@@ -32,6 +32,7 @@ typedef struct routine {
     gtree_statistics counts;
     uint64_t replays_at_last_look;
     const struct variant *latest;
+    bool is_leaving; /* Only during tree_purge. */
 } routine;
 
 typedef struct variant {
