@@ -26,9 +26,11 @@ uint64_t lazy_describe_overlaps(const gtree_op_desc *op, const gtree_apply_desc 
     for (size_t written = 0; written < desc->input_count; written++) {
         for (size_t other = 0; (op->written_inputs >> written & 1) && other < desc->input_count; other++) {
             const gtree_tensor *a = desc->inputs[written], *b = desc->inputs[other];
-            if (other != written && gtree_tensor_overlap(a, b) != GTREE_DISJOINT)
-                hash =
-                    hash_word(hash_word(hash, written << 8 | other), tensor_address(a) - tensor_address(b));
+            if (other == written || gtree_tensor_overlap(a, b) == GTREE_DISJOINT) continue;
+            /* One storage is not pinned yet, so its home may be moving it. */
+            const uint64_t distance =
+                a->storage == b->storage ? a->offset - b->offset : tensor_address(a) - tensor_address(b);
+            hash = hash_word(hash_word(hash, written << 8 | other), distance);
         }
     }
     return hash;

@@ -133,7 +133,9 @@ void cache_revoke(gtree_stream *stream, storage *self, residence fate) {
         error_restore(&saved);
         cache_free_block(stream, self);
     }
+    pthread_mutex_lock(&stream->device->lock);
     SET_RELAXED(self->exclusive, NULL);
     self->at = (location){0};
     self->place = fate;
+    pthread_mutex_unlock(&stream->device->lock);
 }

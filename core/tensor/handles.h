@@ -65,7 +65,8 @@ static inline gtree_status storage_create(gtree_stream *stream, const gtree_layo
 /* Marks a storage that has its memory, or needs none, as usable. */
 static inline void storage_ready(storage *self, residence where) {
     self->place = where;
-    SET_RELAXED(self->exclusive, self->base.home);
+    /* Another thread that inspects it reads its place only after this. */
+    atomic_store_explicit(&self->exclusive, self->base.home, memory_order_release);
 }
 
 static inline void storage_borrow(storage *self, location at, void (*give_back)(void *user), void *user,

@@ -16,7 +16,8 @@ gtree_status gtree_tensor_inspect(const gtree_tensor *tensor, gtree_tensor_info 
     REQUIRE(info);
     storage *of = tensor->storage;
     gtree_device *device = of->base.home->device;
-    pthread_mutex_lock(&device->lock); /* Its home may be moving it. */
+    pthread_mutex_lock(&device->lock); /* Its home may be moving it, or giving it memory. */
+    const bool is_ready = of->exclusive || of->guests;
     const gtree_tensor_info known = {
         .device = device,
         .base = tensor_is_base(tensor) ? NULL : &of->base,
@@ -24,8 +25,8 @@ gtree_status gtree_tensor_inspect(const gtree_tensor *tensor, gtree_tensor_info 
         .storage_bytes = of->size,
         .offset = tensor->offset,
         .version = RELAXED(of->version),
-        .alignment = alignment_of(tensor_address(tensor)),
-        .in_pool = of->place == PLACE_POOL,
+        .alignment = alignment_of(is_ready ? tensor_address(tensor) : tensor->offset),
+        .in_pool = is_ready && of->place == PLACE_POOL,
         .pinned = storage_is_pinned(of),
     };
     pthread_mutex_unlock(&device->lock);

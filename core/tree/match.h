@@ -89,7 +89,7 @@ void node_consume(const node *self, const call *now);
 HOT void node_house(gtree_stream *stream, const node *self, size_t index, storage *made) {
     slot *home = self->slots[index];
     if (UNLIKELY(!home)) {
-        storage_ready(made, made->size ? made->place : PLACE_NONE);
+        if (!made->size) storage_ready(made, PLACE_NONE); /* Any other has its block already. */
         return;
     }
     slot_recycle_handle(stream, home);
