@@ -23,6 +23,12 @@ void lazy_truncate_inputs(gtree_stream *stream, size_t count) {
     }
 }
 
+/* A weak reference may be locked at any moment. The count is read first, since a thread could start to watch
+ * and then let go. */
+static inline bool is_reachable(storage *made) {
+    return storage_is_held(made) || RELAXED(made->special);
+}
+
 void lazy_forget(gtree_stream *stream) {
     lazy *self = stream->lazy;
     for (size_t i = 0; i < self->results.count; i++) {
@@ -31,7 +37,7 @@ void lazy_forget(gtree_stream *stream) {
         const bool was_placed = each->place != PLACE_DEFERRED;
         if (!was_placed) each->place = PLACE_FAILED;
         /* Most are temporaries that nothing else leads to, which need no atomic step to be recycled. */
-        if (!was_placed && !RELAXED(each->special) && !storage_is_held(each))
+        if (!was_placed && !is_reachable(each))
             spares_push(&stream->spare_storages, &each->base);
         else
             tensor_drop(&each->base);
@@ -53,7 +59,7 @@ static gtree_status find_held(lazy *self) {
     GTREE_TRY(ARRAY_RESERVE(self->held_results, self->results.count));
     size_t count = 0;
     for (size_t i = 0; i < self->results.count; i++) {
-        if (!storage_is_held(self->results.items[i])) continue;
+        if (!is_reachable(self->results.items[i])) continue;
         self->held_results.items[count] = self->results.items[i];
         self->held.items[count++] = (uint32_t)i;
     }
