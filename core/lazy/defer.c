@@ -57,6 +57,10 @@ static gtree_status follow(gtree_stream *stream, step *next, gtree_tensor **outp
         GTREE_TRY(defer_find_input(
             stream, &fragment->buffers.items[fragment->outsides.items[i]].outside->base, &index));
     }
+    /* Once it has joined the deferred work, a call cannot be taken back. */
+    if (stream->lazy->touches_host_memory)
+        GTREE_TRY(
+            queue_refuse_capture(&stream->queue, "a lazy stream's work on memory that the host can reach"));
     GTREE_TRY(defer_reserve(stream, found, next->operands, next->output_count));
     if (!stream->has_deferred) stream->device->deferring_streams++;
     stream->has_deferred = true;
