@@ -133,6 +133,7 @@ static gtree_status flush(gtree_stream *stream) {
                     self->why_not_run);
     self->has_run = true;
     stream->trace = NULL;
+    stream->first_origin += self->input_count; /* A later trace must not take our inputs for its own. */
     stream->origin_count = 0;
     stream->sink = stream->deferring_sink;
     const gtree_status status = run_so_far(stream, self);
@@ -150,7 +151,9 @@ static void compare(gtree_stream *stream, const gtree_tensor *input, const gtree
     uint64_t offset;
     if (other->storage->base.home->device != input->storage->base.home->device) return;
     self->tape->exact_overlaps |= storages_may_meet(input->storage, other->storage);
-    if (self->failure == GTREE_OK) self->failure = find_buffer(stream, other, GTREE_READ, &index, &offset);
+    if (self->failure != GTREE_OK) return;
+    self->failure = find_buffer(stream, other, GTREE_READ, &index, &offset);
+    if (self->failure != GTREE_OK) self->why_failed = error_save();
 }
 
 static const sink tracing_sink = {create, submit, apply, flush, compare};
@@ -194,7 +197,8 @@ gtree_status trace_set_outputs(gtree_stream *stream, trace *self, gtree_tensor *
                                size_t count) {
     tape *to = self->tape;
     if (self->failure != GTREE_OK)
-        return FAIL(self->failure, "a tensor that was compared with an input could not join the tape");
+        return FAIL(self->failure, "a tensor that was compared with an input could not join the tape: %s",
+                    self->why_failed.text);
     if (count && !(to->outputs.items = host_allocate(count, sizeof(output)))) return GTREE_OUT_OF_MEMORY;
     to->outputs.capacity = count;
     for (; to->outputs.count < count; to->outputs.count++) {

@@ -17,6 +17,7 @@ typedef struct trace {
     table outsides;
     const sink *outer_sink;
     gtree_status failure; /* Of a step that could not report it. */
+    saved_error why_failed;
     /* A value was needed: the tape so far has run, and the stream now defers the rest. */
     bool has_run;
     /* It met a tensor that this stream has deferred, and failed. It would succeed after a flush. */
