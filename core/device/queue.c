@@ -43,8 +43,12 @@ gtree_status queue_synchronize(queue *self) {
     return DEVICE_CALL(self->device, synchronize, self->handle);
 }
 
+gtree_status queue_drain(queue *self) {
+    return queue_synchronize(self) == GTREE_OK ? GTREE_OK : queue_synchronize(self);
+}
+
 gtree_status queue_wait_for(queue *other) {
-    return other->is_open ? queue_synchronize(other) : GTREE_OK;
+    return other->is_open ? queue_drain(other) : GTREE_OK;
 }
 
 gtree_status queue_follow(queue *self, queue *leader) {

@@ -29,6 +29,8 @@ static inline bool queue_is_captured(const queue *self) {
 gtree_status queue_refuse_capture(const queue *self, const char *what);
 
 gtree_status queue_synchronize(queue *self);
+/* The same, tried twice: for clean-up, which has nobody to tell of a failure. */
+gtree_status queue_drain(queue *self);
 
 /* Makes later work on `self` wait for the work that `leader` has now. The caller uses `self` and
  * holds the device's lock; `leader` may be another thread's, or closed. */

@@ -128,8 +128,7 @@ void cache_revoke(gtree_stream *stream, storage *self, residence fate) {
     if (self->place == PLACE_CACHE) {
         stream->cache.used_bytes -= cache_class_bytes(self->cache.size_class);
         const saved_error saved = error_save();
-        /* Commands that write to it may be queued. If waiting fails twice, the device is lost. */
-        if (queue_synchronize(&stream->queue) != GTREE_OK) queue_synchronize(&stream->queue);
+        queue_drain(&stream->queue); /* Commands that write to it may be queued. */
         error_restore(&saved);
         cache_free_block(stream, self);
     }

@@ -29,7 +29,7 @@ static void finish_oldest(gtree_stream *stream, size_t count) {
     stream->is_retiring = true;
     for (size_t i = 0; i < count; i++) {
         const retiree oldest = stream->retirees.items[i];
-        stream->device->backend.destroy_event(stream->device->handle, oldest.event);
+        if (oldest.has_event) stream->device->backend.destroy_event(stream->device->handle, oldest.event);
         oldest.finish(stream, oldest.object);
     }
     stream->retirees.count -= count;
@@ -44,11 +44,13 @@ void stream_finish_retirees(gtree_stream *stream) {
 void stream_poll(gtree_stream *stream) {
     if (!stream->retirees.count || stream->is_retiring || queue_is_captured(&stream->queue)) return;
     size_t count = 0;
-    for (bool done = false; count < stream->retirees.count; count++)
-        if (DEVICE_CALL(stream->device, query_event, stream->retirees.items[count].event, &done) !=
-                GTREE_OK ||
-            !done)
-            break;
+    for (size_t i = 0; i < stream->retirees.count; i++) {
+        const retiree *each = &stream->retirees.items[i];
+        bool done = false;
+        if (!each->has_event) continue; /* A later event covers it. */
+        if (DEVICE_CALL(stream->device, query_event, each->event, &done) != GTREE_OK || !done) break;
+        count = i + 1;
+    }
     finish_oldest(stream, count);
 }
 
@@ -63,6 +65,7 @@ static gtree_status enlist(gtree_stream *stream, retiree entry) {
     gtree_device *device = stream->device;
     GTREE_TRY(ARRAY_RESERVE(stream->retirees, stream->retirees.count + 1));
     GTREE_TRY(DEVICE_CALL(device, create_event, &entry.event));
+    entry.has_event = true;
     const gtree_status status = DEVICE_CALL(device, record_event, stream->queue.handle, entry.event);
     if (status == GTREE_OK)
         stream->retirees.items[stream->retirees.count++] = entry;
@@ -71,16 +74,26 @@ static gtree_status enlist(gtree_stream *stream, retiree entry) {
     return status;
 }
 
-void stream_retire(gtree_stream *stream, void (*finish)(gtree_stream *stream, void *object), void *object) {
+/* False once the device has finished, or never will. While the host captures the stream, neither an event nor
+ * a wait is possible. */
+static bool postpone(gtree_stream *stream, retiree entry) {
     const gtree_device *device = stream->device;
-    if (stream->queue.is_open && !device_is_synchronous(device)) {
+    stream_poll(stream);
+    if (device->backend.create_event && stream->retirees.count < MOST_RETIREES &&
+        !queue_is_captured(&stream->queue) && enlist(stream, entry) == GTREE_OK)
+        return true;
+    if (queue_drain(&stream->queue) != GTREE_OK)
+        return !device->lost && ARRAY_PUSH(stream->retirees, entry) == GTREE_OK;
+    stream_finish_retirees(stream);
+    return false;
+}
+
+void stream_retire(gtree_stream *stream, void (*finish)(gtree_stream *stream, void *object), void *object) {
+    if (stream->queue.is_open && !device_is_synchronous(stream->device)) {
         const saved_error saved = error_save();
-        stream_poll(stream);
-        const bool later = device->backend.create_event && stream->retirees.count < MOST_RETIREES &&
-                           enlist(stream, (retiree){NULL, finish, object}) == GTREE_OK;
-        if (!later && queue_synchronize(&stream->queue) == GTREE_OK) stream_finish_retirees(stream);
+        const bool is_postponed = postpone(stream, (retiree){.finish = finish, object});
         error_restore(&saved);
-        if (later) return;
+        if (is_postponed) return;
     }
     finish(stream, object);
 }

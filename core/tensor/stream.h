@@ -50,6 +50,7 @@ typedef struct spares {
 
 typedef struct retiree {
     void *event;
+    bool has_event;
     void (*finish)(gtree_stream *stream, void *object);
     void *object;
 } retiree;
