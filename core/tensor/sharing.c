@@ -35,11 +35,23 @@ static gtree_status flush_others(gtree_stream *stream, storage *used, gtree_acce
     return GTREE_OK;
 }
 
+/* A destroyed stream has finished its work. Taking its entry keeps the list short where streams come and go.
+ */
+static bool replace_departed_guest(gtree_stream *stream, storage *used) {
+    guest *entry = used->guests;
+    while (entry && entry->stream->queue.is_open) entry = entry->next;
+    if (!entry) return false;
+    stream_retain(stream);
+    stream_release(atomic_exchange(&entry->stream, stream));
+    return true;
+}
+
 /* Under the device's lock, so the home cannot be moving the storage. Following the home covers the
  * memory's earlier uses, a move that is still queued, and the work that made the value. */
 static gtree_status add_guest(gtree_stream *stream, storage *used) {
     GTREE_TRY(sharing_check(stream, used));
     GTREE_TRY(queue_follow(&stream->queue, &used->base.home->queue));
+    if (replace_departed_guest(stream, used)) return GTREE_OK;
     guest *entry;
     TRY_ALLOCATE(entry, 1);
     entry->stream = stream;

@@ -61,7 +61,7 @@ typedef enum residence {
 /* A stream other than its home that has used a storage. */
 typedef struct guest {
     struct guest *next;
-    gtree_stream *stream;
+    _Atomic(gtree_stream *) stream; /* Changes under the device's lock. */
     atomic_uchar deferred;
 } guest;
 
