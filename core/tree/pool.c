@@ -70,7 +70,7 @@ static gtree_status add_segment(gtree_stream *stream, pool *self, uint64_t neede
     if (status == GTREE_OUT_OF_MEMORY && size > needed) status = memory_allocate(stream, size = needed, &at);
     GTREE_TRY(status);
     const uint64_t start = frontier(self);
-    self->chunks.items[self->chunks.count++] = (chunk){{start, start + size}, at, true};
+    self->chunks.items[self->chunks.count++] = (chunk){{start, start + size}, at, true, self->attempt};
     self->bytes += size;
     return GTREE_OK;
 }
@@ -95,35 +95,29 @@ static gtree_status divide_up_to(pool *self, uint64_t end) {
     return GTREE_OK;
 }
 
+static bool is_missing(const chunk *each, const ranges *written) {
+    return !each->is_backed && ranges_meet(written, each->place);
+}
+
 static gtree_status map_chunks(gtree_stream *stream, pool *self, const ranges *written) {
     if (top(written) > self->reserved_bytes)
         return FAIL(GTREE_OUT_OF_MEMORY,
                     "the pool would reach %" PRIu64 " bytes, which is past its reservation of %" PRIu64,
                     top(written), self->reserved_bytes);
     GTREE_TRY(divide_up_to(self, top(written)));
-    ARRAY(chunk *) missing = {0};
-    GTREE_TRY(ARRAY_RESERVE(missing, self->chunks.count));
-    uint64_t bytes = self->bytes;
-    for (size_t i = 0; i < self->chunks.count; i++) {
-        chunk *each = &self->chunks.items[i];
-        if (each->is_backed || !ranges_meet(written, each->place)) continue;
-        missing.items[missing.count++] = each;
-        bytes += chunk_bytes(each);
-    }
-    gtree_status status = pool_check_budget(stream, bytes);
-    size_t mapped = 0;
-    for (; status == GTREE_OK && mapped < missing.count; mapped++) {
-        chunk *each = missing.items[mapped];
-        if ((status = DEVICE_CALL(stream->device, map, self->reservation, each->place.start,
-                                  chunk_bytes(each))) != GTREE_OK)
-            break;
+    uint64_t missing = 0;
+    for (const chunk *each = self->chunks.items; each != self->chunks.items + self->chunks.count; each++)
+        if (is_missing(each, written)) missing += chunk_bytes(each);
+    GTREE_TRY(pool_check_budget(stream, self->bytes + missing));
+    for (chunk *each = self->chunks.items; each != self->chunks.items + self->chunks.count; each++) {
+        if (!is_missing(each, written)) continue;
+        GTREE_TRY(DEVICE_CALL(stream->device, map, self->reservation, each->place.start, chunk_bytes(each)));
         each->is_backed = true;
+        each->attempt = self->attempt;
         self->bytes += chunk_bytes(each);
         stream->cache.allocations++;
     }
-    while (status != GTREE_OK && mapped) unback(stream, self, missing.items[--mapped]);
-    ARRAY_FREE(missing);
-    return status;
+    return GTREE_OK;
 }
 
 gtree_status pool_cover(gtree_stream *stream, pool *self, const ranges *written, uint64_t least) {
@@ -138,15 +132,31 @@ location pool_locate(const pool *self, uint64_t offset) {
     return location_plus(home->at, offset - home->place.start);
 }
 
-void pool_release(gtree_stream *stream, pool *self, const ranges *kept) {
+static void forget_unbacked(pool *self) {
     size_t remaining = 0;
+    for (size_t i = 0; i < self->chunks.count; i++)
+        if (self->chunks.items[i].is_backed || self->reservation)
+            self->chunks.items[remaining++] = self->chunks.items[i];
+    while (remaining && !self->chunks.items[remaining - 1].is_backed) remaining--;
+    self->chunks.count = remaining;
+}
+
+void pool_undo_attempt(gtree_stream *stream, pool *self) {
+    const saved_error saved = error_save();
+    for (size_t i = 0; i < self->chunks.count; i++) {
+        chunk *each = &self->chunks.items[i];
+        if (each->is_backed && each->attempt == self->attempt) unback(stream, self, each);
+    }
+    forget_unbacked(self);
+    error_restore(&saved);
+}
+
+void pool_release(gtree_stream *stream, pool *self, const ranges *kept) {
     for (size_t i = 0; i < self->chunks.count; i++) {
         chunk *each = &self->chunks.items[i];
         if (each->is_backed && !ranges_meet(kept, each->place)) unback(stream, self, each);
-        if (each->is_backed || self->reservation) self->chunks.items[remaining++] = *each;
     }
-    while (remaining && !self->chunks.items[remaining - 1].is_backed) remaining--;
-    self->chunks.count = remaining;
+    forget_unbacked(self);
 }
 
 void pool_free(gtree_stream *stream, pool *self) {

@@ -10,7 +10,8 @@
 typedef struct chunk {
     range place;
     location at;
-    bool is_backed; /* An unmapped chunk keeps its place, and is mapped again at need. */
+    bool is_backed;   /* An unmapped chunk keeps its place, and is mapped again at need. */
+    uint64_t attempt; /* In which it was backed. */
 } chunk;
 
 typedef struct pool {
@@ -20,6 +21,7 @@ typedef struct pool {
     void *reservation; /* NULL for a pool of segments. */
     uint64_t reserved_bytes;
     uint64_t granularity;
+    uint64_t attempt; /* Counts the attempts at a recording. */
 } pool;
 
 /* Chooses between the two kinds, at first need. */
@@ -31,10 +33,12 @@ gtree_status pool_add_barriers(const pool *self, ranges *taken);
 /* The size of the new segment that `written` needs, or 0. */
 uint64_t pool_shortfall(const pool *self, const ranges *written);
 
-/* Backs all of `written`, within the budget, or changes nothing. A new segment has at least `least` bytes if
- * the budget allows. */
+/* Backs all of `written`, within the budget; or perhaps a part, and fails. A new segment has at least `least`
+ * bytes if the budget allows. */
 gtree_status pool_cover(gtree_stream *stream, pool *self, const ranges *written, uint64_t least);
 
+/* Gives back what the latest attempt added, on which nothing has run. */
+void pool_undo_attempt(gtree_stream *stream, pool *self);
 gtree_status pool_check_budget(const gtree_stream *stream, uint64_t bytes);
 
 /* `offset` is backed. */

@@ -234,6 +234,7 @@ gtree_status tree_record(gtree_stream *stream, variant *wanted, const call *now,
     draft self = {stream, now, wanted->tape, allocate_node(wanted)};
     if (!self.node) return GTREE_OUT_OF_MEMORY;
     self.node->is_general = general;
+    stream->tree->pool.attempt++;
     const gtree_status status = fill_in(&self);
     host_free(self.roles);
     host_free(self.offsets);
@@ -241,6 +242,7 @@ gtree_status tree_record(gtree_stream *stream, variant *wanted, const call *now,
     ARRAY_FREE(self.around.donations);
     if (status != GTREE_OK) {
         node_free(stream, self.node);
+        pool_undo_attempt(stream, &stream->tree->pool);
         return status;
     }
     attach(stream, self.node);

@@ -96,10 +96,10 @@ static gtree_status prepare(gtree_stream *stream, variant *wanted, node *self, c
     gtree_status status = self->is_general ? provide_results_outside(stream, self, now) : GTREE_OK;
     if (status == GTREE_OK) node_rebind(stream, self, now);
     if (status == GTREE_OK && self->state != NODE_BUILT) status = node_build(stream, self);
-    if (status == GTREE_OK)
-        node_complete(stream, self, now);
-    else if (is_new)
-        tree_evict_node(stream, self);
+    if (status == GTREE_OK) node_complete(stream, self, now);
+    if (status == GTREE_OK || !is_new) return status;
+    tree_evict_node(stream, self);
+    pool_undo_attempt(stream, &stream->tree->pool);
     return status;
 }
 
