@@ -194,7 +194,7 @@ static gtree_status make_slab(gtree_arena *self) {
     storage *made;
     location at;
     GTREE_TRY(storage_create(self->stream, &(gtree_layout){.bytes = self->counts.managed_bytes}, &made));
-    const gtree_status status = memory_allocate(self->stream, made->size, &at);
+    const gtree_status status = memory_obtain(self->stream, made->size, &at);
     if (status != GTREE_OK) {
         tensor_drop(&made->base);
         return status;

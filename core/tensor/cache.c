@@ -4,6 +4,8 @@
 
 /* The cache is emptied when it holds this much more than twice the most that was ever in use. */
 #define CACHE_SLACK (UINT64_C(16) << 20)
+/* Smaller blocks are not worth moving at each wait. */
+#define SMALLEST_PARKED (UINT64_C(64) << 10)
 
 location memory_locate(const gtree_device *device, void *memory, uint64_t identity) {
     if (device_has_pointers(device)) return (location){memory, 0, (uintptr_t)memory};
@@ -51,7 +53,43 @@ void cache_free_block(gtree_stream *stream, storage *dead) {
     memory_free(stream, dead->at.memory, cache_class_bytes(dead->cache.size_class));
 }
 
+void cache_park(gtree_stream *stream) {
+    cache *self = &stream->cache;
+    if (self->cached_bytes < SMALLEST_PARKED) return;
+    pthread_mutex_lock(&stream->device->lock);
+    for (uint32_t size_class = class_of(SMALLEST_PARKED); size_class < SIZE_CLASSES; size_class++) {
+        for (gtree_tensor *block; (block = self->blocks[size_class]);) {
+            self->blocks[size_class] = block->next;
+            block->next = self->parked;
+            self->parked = block;
+            self->cached_bytes -= cache_class_bytes(size_class);
+            self->parked_bytes += cache_class_bytes(size_class);
+        }
+    }
+    pthread_mutex_unlock(&stream->device->lock);
+}
+
+/* The caller holds the device's lock. */
+static gtree_tensor *take_parked(cache *self) {
+    gtree_tensor *blocks = self->parked;
+    self->parked = NULL;
+    self->parked_bytes = 0;
+    return blocks;
+}
+
+SLOW_PATH static void unpark(gtree_stream *stream) {
+    if (!stream->cache.parked_bytes) return;
+    pthread_mutex_lock(&stream->device->lock);
+    gtree_tensor *block = take_parked(&stream->cache);
+    pthread_mutex_unlock(&stream->device->lock);
+    for (gtree_tensor *next; block; block = next) {
+        next = block->next;
+        cache_shelve(&stream->cache, block->storage);
+    }
+}
+
 void cache_release(gtree_stream *stream) {
+    unpark(stream);
     for (size_t size_class = 0; size_class < SIZE_CLASSES; size_class++) {
         for (gtree_tensor *block; (block = stream->cache.blocks[size_class]);) {
             stream->cache.blocks[size_class] = block->next;
@@ -64,9 +102,57 @@ void cache_release(gtree_stream *stream) {
 
 bool cache_trim(gtree_stream *stream) {
     handles_collect(stream);
-    if (!stream->cache.cached_bytes || queue_synchronize(&stream->queue) != GTREE_OK) return false;
+    if (!cache_spare_bytes(&stream->cache) || queue_synchronize(&stream->queue) != GTREE_OK) return false;
     cache_release(stream);
     return true;
+}
+
+/* Takes the blocks that one of the device's streams has parked. Each handle keeps its stream allocated. */
+static gtree_tensor *take_any_parked(gtree_device *device) {
+    gtree_tensor *blocks = NULL;
+    pthread_mutex_lock(&device->lock);
+    for (size_t i = 0; i < device->queues.count && !blocks; i++)
+        blocks = take_parked(
+            &((gtree_stream *)((char *)device->queues.items[i] - offsetof(gtree_stream, queue)))->cache);
+    pthread_mutex_unlock(&device->lock);
+    return blocks;
+}
+
+bool cache_relieve(gtree_stream *stream) {
+    const saved_error saved = error_save();
+    /* What waits for the device may hold memory, and may in turn have to wait. */
+    bool has_freed = stream->retirees.count && !stream->is_retiring && stream_settle(stream) == GTREE_OK;
+    has_freed |= cache_trim(stream);
+    error_restore(&saved);
+    if (has_freed) return true;
+    gtree_tensor *blocks = take_any_parked(stream->device);
+    for (gtree_tensor *block = blocks, *next; block; block = next) {
+        next = block->next;
+        cache_free_block(block->home, block->storage);
+        handle_free(block);
+    }
+    return blocks != NULL;
+}
+
+gtree_status memory_shortage(const gtree_stream *stream, gtree_status status, uint64_t wanted) {
+    if (status != GTREE_OUT_OF_MEMORY) return status;
+    gtree_statistics pool = {0};
+    stream->measure_pool(stream, &pool);
+    error_context(status,
+                  "out of memory on %s: %" PRIu64 " bytes wanted; this stream has %" PRIu64
+                  " live and %" PRIu64 " cached",
+                  stream->device->name, wanted, stream->cache.used_bytes + pool.live_bytes,
+                  cache_spare_bytes(&stream->cache) + pool.pool_bytes - pool.live_bytes);
+    return status;
+}
+
+gtree_status memory_obtain(gtree_stream *stream, uint64_t size, location *at) {
+    gtree_status status = memory_allocate(stream, size, at);
+    for (int tries = 0; status == GTREE_OUT_OF_MEMORY && tries < MOST_RELIEFS && cache_relieve(stream);
+         tries++)
+        status = memory_allocate(stream, size, at);
+    if (status == GTREE_OUT_OF_MEMORY && stream->relieve(stream)) status = memory_allocate(stream, size, at);
+    return memory_shortage(stream, status, size);
 }
 
 SLOW_PATH static gtree_status allocate_block(gtree_stream *stream, uint64_t bytes, location *at) {
@@ -74,15 +160,9 @@ SLOW_PATH static gtree_status allocate_block(gtree_stream *stream, uint64_t byte
     stream_poll(stream);
     const uint64_t peak = MAX(self->peak_bytes, self->used_bytes + bytes);
     if (self->cached_bytes + self->used_bytes > 2 * peak + CACHE_SLACK) cache_trim(stream);
-    gtree_status status = memory_allocate(stream, bytes, at);
-    if (status == GTREE_OUT_OF_MEMORY && cache_trim(stream)) status = memory_allocate(stream, bytes, at);
-    if (status == GTREE_OUT_OF_MEMORY && stream->relieve(stream)) status = memory_allocate(stream, bytes, at);
-    if (status == GTREE_OK) self->peak_bytes = peak;
-    if (status != GTREE_OUT_OF_MEMORY) return status;
-    return error_context(status,
-                         "out of memory on %s: %" PRIu64 " bytes wanted, with %" PRIu64 " live and %" PRIu64
-                         " cached outside the stream's pool",
-                         stream->device->name, bytes, self->used_bytes, self->cached_bytes);
+    GTREE_TRY(memory_obtain(stream, bytes, at));
+    self->peak_bytes = peak;
+    return GTREE_OK;
 }
 
 gtree_status cache_provide(gtree_stream *stream, storage *to) {
@@ -94,6 +174,7 @@ gtree_status cache_provide(gtree_stream *stream, storage *to) {
     const uint32_t size_class = class_of(to->size);
     const uint64_t bytes = cache_class_bytes(size_class);
     if (!self->blocks[size_class]) handles_collect(stream);
+    if (UNLIKELY(!self->blocks[size_class])) unpark(stream);
     gtree_tensor *block = self->blocks[size_class];
     if (LIKELY(block)) {
         self->blocks[size_class] = block->next;

@@ -10,6 +10,11 @@
 gtree_status memory_allocate(gtree_stream *stream, uint64_t size, location *at);
 void memory_free(gtree_stream *stream, void *memory, uint64_t size);
 
+/* memory_allocate, which frees caches and then cold recordings before it fails. */
+gtree_status memory_obtain(gtree_stream *stream, uint64_t size, location *at);
+/* Passes `status` on. To a lack of memory it adds the bytes wanted, live and cached. */
+gtree_status memory_shortage(const gtree_stream *stream, gtree_status status, uint64_t wanted);
+
 /* Where a handle points. `identity` tells allocations apart on a backend without addresses. */
 location memory_locate(const gtree_device *device, void *memory, uint64_t identity);
 
@@ -36,14 +41,20 @@ static inline uint64_t cache_class_bytes(uint32_t size_class) {
     return units * BLOCK_ALIGNMENT;
 }
 
-/* Takes back a dead storage's block. */
-static inline void cache_keep(gtree_stream *stream, storage *dead) {
-    cache *self = &stream->cache;
-    const uint64_t bytes = cache_class_bytes(dead->cache.size_class);
+static inline void cache_shelve(cache *self, storage *dead) {
     dead->base.next = self->blocks[dead->cache.size_class];
     self->blocks[dead->cache.size_class] = &dead->base;
-    self->used_bytes -= bytes;
-    self->cached_bytes += bytes;
+    self->cached_bytes += cache_class_bytes(dead->cache.size_class);
+}
+
+/* Takes back a dead storage's block. */
+static inline void cache_keep(gtree_stream *stream, storage *dead) {
+    stream->cache.used_bytes -= cache_class_bytes(dead->cache.size_class);
+    cache_shelve(&stream->cache, dead);
+}
+
+static inline uint64_t cache_spare_bytes(const cache *self) {
+    return self->cached_bytes + self->parked_bytes;
 }
 
 void cache_free_block(gtree_stream *stream, storage *dead);
@@ -53,5 +64,13 @@ void cache_release(gtree_stream *stream);
 
 /* Waits for the stream, then frees every cached block. Says whether there were any. */
 bool cache_trim(gtree_stream *stream);
+
+/* The stream is idle. Its large blocks go where another stream may free them, until it needs one again. */
+void cache_park(gtree_stream *stream);
+
+/* For a device that is full: frees this stream's cache, or else what one other has parked. Says whether there
+ * was anything. Other threads may park as fast as it frees, so a caller stops after MOST_RELIEFS. */
+bool cache_relieve(gtree_stream *stream);
+enum { MOST_RELIEFS = 256 };
 
 #endif

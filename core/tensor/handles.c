@@ -13,7 +13,7 @@ void handles_renew_ids(gtree_stream *stream) {
     stream->last_id = stream->next_id + BATCH;
 }
 
-static void handle_free(gtree_tensor *handle) {
+void handle_free(gtree_tensor *handle) {
     gtree_stream *home = handle->home;
     host_free(handle);
     stream_release(home);

@@ -16,6 +16,9 @@ static inline gtree_status handles_reserve(gtree_stream *stream, size_t storages
     return enough ? GTREE_OK : handles_refill(stream, storages, views);
 }
 
+/* Frees a dead handle that is in no list, on any thread. */
+void handle_free(gtree_tensor *handle);
+
 /* Frees the spare handles. */
 void handles_trim(gtree_stream *stream);
 

@@ -1,7 +1,7 @@
 /* A stream's lifetime, and the clean-up that must wait for the device. */
 #include "tensor/stream.h"
 
-#include "tensor/handles.h"
+#include "tensor/cache.h"
 
 /* Past this many, the host is so far ahead of the device that waiting costs nothing. */
 enum { MOST_RETIREES = 1024 };
@@ -56,9 +56,10 @@ void stream_poll(gtree_stream *stream) {
 
 gtree_status stream_settle(gtree_stream *stream) {
     handles_collect(stream);
-    const gtree_status status = queue_synchronize(&stream->queue);
-    if (status == GTREE_OK) stream_finish_retirees(stream);
-    return status;
+    GTREE_TRY(queue_synchronize(&stream->queue));
+    cache_park(stream);
+    stream_finish_retirees(stream);
+    return GTREE_OK;
 }
 
 static gtree_status enlist(gtree_stream *stream, retiree entry) {

@@ -7,6 +7,7 @@
 #include "tensor/storage.h"
 
 #include <graphtree/stream.h>
+#include <graphtree/tree.h>
 
 struct request;
 struct op_binding;
@@ -41,6 +42,10 @@ typedef struct cache {
     uint64_t used_bytes;
     uint64_t peak_bytes;
     uint64_t allocations;
+    /* Blocks that the device has finished with, which any stream may free. They change under the device's
+     * lock. */
+    gtree_tensor *parked;
+    _Atomic uint64_t parked_bytes;
 } cache;
 
 typedef struct spares {
@@ -105,6 +110,8 @@ struct gtree_stream {
     bool has_deferred;
     /* Frees device memory that higher layers can do without, and says whether there was any. */
     bool (*relieve)(gtree_stream *stream);
+    /* Sets live_blocks, live_bytes and pool_bytes. */
+    void (*measure_pool)(const gtree_stream *stream, gtree_statistics *statistics);
     /* Once the stream is destroyed: frees the pool if nothing lives in it. Called under the device's lock. */
     void (*vacate)(gtree_stream *stream);
 };

@@ -108,8 +108,6 @@ static gtree_status record(gtree_stream *stream, variant *wanted, const call *no
                       general ? "; at its limit of recordings, it delivers results outside the pool" : "");
     note_moves(stream, wanted, now);
     gtree_status status = tree_record(stream, wanted, now, general, made);
-    if (status == GTREE_OUT_OF_MEMORY && cache_trim(stream))
-        status = tree_record(stream, wanted, now, general, made);
     if (status == GTREE_LIMIT_EXCEEDED && !general) {
         tree_explain(stream, wanted->routine, "%s, so it delivers results outside the pool",
                      gtree_error_message());

@@ -67,8 +67,11 @@ static gtree_status add_segment(gtree_stream *stream, pool *self, uint64_t neede
     uint64_t size = MAX(needed, MIN(round_up(MAX(least, SMALLEST_SEGMENT), BLOCK_ALIGNMENT), spare));
     location at;
     gtree_status status = memory_allocate(stream, size, &at);
-    if (status == GTREE_OUT_OF_MEMORY && size > needed) status = memory_allocate(stream, size = needed, &at);
-    GTREE_TRY(status);
+    for (int tries = 0;
+         status == GTREE_OUT_OF_MEMORY && tries < MOST_RELIEFS && (size > needed || cache_relieve(stream));
+         tries++)
+        status = memory_allocate(stream, size = needed, &at);
+    GTREE_TRY(memory_shortage(stream, status, needed));
     const uint64_t start = frontier(self);
     self->chunks.items[self->chunks.count++] = (chunk){{start, start + size}, at, true, self->attempt};
     self->bytes += size;
@@ -95,6 +98,14 @@ static gtree_status divide_up_to(pool *self, uint64_t end) {
     return GTREE_OK;
 }
 
+static gtree_status map_chunk(gtree_stream *stream, const pool *self, const chunk *each) {
+    for (int tries = 0;; tries++) {
+        const gtree_status status =
+            DEVICE_CALL(stream->device, map, self->reservation, each->place.start, chunk_bytes(each));
+        if (status != GTREE_OUT_OF_MEMORY || tries == MOST_RELIEFS || !cache_relieve(stream)) return status;
+    }
+}
+
 static bool is_missing(const chunk *each, const ranges *written) {
     return !each->is_backed && ranges_meet(written, each->place);
 }
@@ -111,7 +122,7 @@ static gtree_status map_chunks(gtree_stream *stream, pool *self, const ranges *w
     GTREE_TRY(pool_check_budget(stream, self->bytes + missing));
     for (chunk *each = self->chunks.items; each != self->chunks.items + self->chunks.count; each++) {
         if (!is_missing(each, written)) continue;
-        GTREE_TRY(DEVICE_CALL(stream->device, map, self->reservation, each->place.start, chunk_bytes(each)));
+        GTREE_TRY(memory_shortage(stream, map_chunk(stream, self, each), missing));
         each->is_backed = true;
         each->attempt = self->attempt;
         self->bytes += chunk_bytes(each);

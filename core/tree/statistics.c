@@ -1,11 +1,18 @@
 #include "tree/statistics.h"
 
-#include "tensor/handles.h"
+#include "tensor/cache.h"
 
 void statistics_add(gtree_statistics *sum, const gtree_statistics *part) {
     for (size_t at = offsetof(gtree_statistics, calls); at <= offsetof(gtree_statistics, tapes);
          at += sizeof(uint64_t))
         *(uint64_t *)((char *)sum + at) += *(const uint64_t *)((const char *)part + at);
+}
+
+void statistics_measure_pool(const gtree_stream *stream, gtree_statistics *statistics) {
+    live_cursor cursor = {0};
+    for (const slot *live; (live = slots_next_live(&stream->tree->slots, &cursor)); statistics->live_blocks++)
+        statistics->live_bytes += live->place.end - live->place.start;
+    statistics->pool_bytes = stream->tree->pool.bytes;
 }
 
 gtree_status gtree_stream_statistics(gtree_stream *stream, const gtree_function *function,
@@ -23,12 +30,9 @@ gtree_status gtree_stream_statistics(gtree_stream *stream, const gtree_function 
         if (each && (!function || each->function == function)) statistics_add(&known, &each->counts);
     }
     known.calls = known.replays + known.warmups + known.unreplayed;
-    live_cursor cursor = {0};
-    for (const slot *live; (live = slots_next_live(&self->slots, &cursor)); known.live_blocks++)
-        known.live_bytes += live->place.end - live->place.start;
-    known.pool_bytes = self->pool.bytes;
+    statistics_measure_pool(stream, &known);
     known.allocated_bytes = stream->cache.used_bytes;
-    known.cached_bytes = stream->cache.cached_bytes;
+    known.cached_bytes = cache_spare_bytes(&stream->cache);
     known.device_allocations = stream->cache.allocations;
     return SIZED_WRITE(gtree_statistics, statistics, known);
 }

@@ -1,6 +1,7 @@
 /* Makes the tree and its routines and variants, and ends it. */
 #include "base/timeline.h"
 #include "tree/match.h"
+#include "tree/statistics.h"
 
 void tree_vacate(gtree_stream *stream) {
     tree *self = stream->tree;
@@ -20,7 +21,7 @@ gtree_status tree_create(gtree_stream *stream) {
     self->lazy = (routine){.name = "lazy", .max_recordings = DEFAULT_FUNCTION_RECORDINGS};
     stream->tree = self;
     stream->relieve = tree_relieve;
-
+    stream->measure_pool = statistics_measure_pool;
     return GTREE_OK;
 }
 

@@ -51,7 +51,8 @@ GTREE_API gtree_device *gtree_stream_device(const gtree_stream *stream);
  * more try. Otherwise it is dropped, and using one of its results is an error. */
 GTREE_API gtree_status gtree_stream_flush(gtree_stream *stream);
 
-/* Flushes, and waits until the device has finished the stream's work. */
+/* Flushes, and waits until the device has finished the stream's work. After this or a read, another stream
+ * that runs out of memory may free this one's cached blocks of 64 KiB or more. */
 GTREE_API gtree_status gtree_stream_synchronize(gtree_stream *stream);
 
 /* Marks the end of an iteration: flushes and returns to the root of the tree. Results that are held past

@@ -125,7 +125,7 @@ static void the_hosts_allocator_supplies_all_memory(void) {
     EXPECT_EQUAL(counts(f).replays, 3);
     assert_int_equal(pool.live,
                      counts(NULL).pool_bytes + counts(NULL).allocated_bytes + counts(NULL).cached_bytes);
-    FAILS(GTREE_OUT_OF_MEMORY, "33554432 bytes wanted, with 256 live and 0 cached",
+    FAILS(GTREE_OUT_OF_MEMORY, "33554432 bytes wanted; this stream has 256 live and 0 cached",
           gtree_tensor_create(stream, GTREE_SHAPE(GTREE_U8, 32 * MIB), NULL, &too_large));
     assert_int_equal(counts(NULL).pool_bytes, 0); /* The cold recording went first. */
     assert_int_equal(consume(CALL(f, x)), 3);
