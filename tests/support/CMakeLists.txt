@@ -12,5 +12,6 @@ if(GRAPHTREE_HAVE_SPIRV)
   target_compile_definitions(test_ops PRIVATE HAVE_SPIRV)
 endif()
 
-add_library(test_support STATIC scenario.c bodies.c heap.c)
+add_library(test_support STATIC scenario.c bodies.c heap.c known.c driver.c)
 target_link_libraries(test_support PUBLIC test_ops cmocka)
+target_include_directories(test_support PUBLIC ../drivers/cuda)

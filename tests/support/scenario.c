@@ -71,6 +71,10 @@ static void run_once(const scenario *self, uint32_t flags) {
 
 static void run_each_way(void **state) {
     const scenario *self = *state;
+    if (self->is_plain) {
+        self->run();
+        return;
+    }
     run_once(self, GTREE_RUNTIME_NO_REPLAY);
     run_once(self, 0);
     if (!self->is_heavy) run_once(self, GTREE_RUNTIME_VERIFY);

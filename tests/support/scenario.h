@@ -54,12 +54,16 @@ typedef struct scenario {
     const char *name;
     void (*run)(void);
     bool is_heavy; /* Too slow to poison the pool before each call. */
+    bool is_plain; /* It makes its own runtimes, and runs once. */
 } scenario;
 
 #define SCENARIO(function) \
     { #function, function, false }
 #define HEAVY_SCENARIO(function) \
     { #function, function, true }
+#define PLAIN_TEST(function) \
+    { #function, function, false, true }
+
 int run_scenarios(int argc, char **argv, const scenario *scenarios, size_t count);
 #define MAIN(...)                                                                          \
     int main(int argc, char **argv) {                                                      \

@@ -1,7 +1,7 @@
 /* Several streams and devices, and objects that outlive each other. */
+#include "driver.h"
 #include "scenario.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
 static void a_range_is_not_reused_while_another_stream_needs_it(void) {
@@ -87,14 +87,8 @@ static void streams_on_two_threads_have_separate_trees(void) {
     assert_int_equal(counts(f).calls, 0);
 }
 
-/* A function of the simulated CUDA driver, or NULL on any other. */
-static void *simulated(const char *name) {
-    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
-    return driver ? dlsym(driver, name) : NULL;
-}
-
 static void a_tensor_on_the_wrong_device_is_refused(void) {
-    const char *other = simulated("simcuda_calls") ? "cuda:1" : is_backend("cpu") ? "meta:0" : "cpu:0";
+    const char *other = driver_symbol("simcuda_calls") ? "cuda:1" : is_backend("cpu") ? "meta:0" : "cpu:0";
     gtree_stream *elsewhere = another_stream(other, 0);
     gtree_function *f = DEFINE(triple, 1, 1);
     gtree_tensor *x = ramp(8, 1), *foreign, *y;
@@ -139,7 +133,7 @@ static void release_in_order(int order) {
 
 static void tensors_outlive_their_function_stream_and_runtime_in_any_order(void) {
     uint64_t (*live_objects)(void);
-    *(void **)&live_objects = simulated("simcuda_live_objects");
+    *(void **)&live_objects = driver_symbol("simcuda_live_objects");
     const uint64_t objects = live_objects ? live_objects() : 0;
     const long blocks = heap_blocks;
     /* Opening the other drivers' devices is slow, and the order is the core's business. */

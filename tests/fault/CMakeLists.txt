@@ -1,0 +1,15 @@
+add_library(fault_program STATIC world.c stages.c sweep.c faulty.c)
+target_link_libraries(fault_program PUBLIC test_support)
+
+function(add_fault_test name)
+  graphtree_device_test(fault_${name} SOURCES ${name}.c LIBRARIES fault_program LABELS fault ONLY ${ARGN})
+endfunction()
+
+foreach(name host_allocations slots recordings out_of_memory clean_up)
+  add_fault_test(${name} cpu cuda)
+endforeach()
+add_fault_test(small_stack cpu)
+if(NOT GRAPHTREE_REAL_CUDA)
+  add_fault_test(driver_calls cuda)
+endif()
+add_fault_test(host_capture cuda)

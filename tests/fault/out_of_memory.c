@@ -1,0 +1,136 @@
+/* When the device is full, what can be spared is freed before anything fails. */
+#include "faulty.h"
+#include "scenario.h"
+
+#include <graphtree/arena.h>
+
+static gtree_status try_to_make(gtree_stream *on, int64_t mebibytes, gtree_tensor **made) {
+    return gtree_tensor_create(on, GTREE_SHAPE(GTREE_U32, mebibytes * MIB / 4), NULL, made);
+}
+
+static gtree_tensor *make(gtree_stream *on, int64_t mebibytes) {
+    gtree_tensor *made = NULL;
+    OK(try_to_make(on, mebibytes, &made));
+    return made;
+}
+
+static BODY(filled) {
+    (void)in;
+    GTREE_TRY(try_to_make(on, (int64_t)gtree_body_key(on), out));
+    return gtree_fill(on, *out, gtree_integer(7));
+}
+
+static gtree_status call_filled(gtree_function *function, uint64_t mebibytes, gtree_tensor **result) {
+    return gtree_call_with(stream, &(gtree_call_desc){GTREE_SIZED(gtree_call_desc), function, NULL, 0, result,
+                                                      1, .key = mebibytes});
+}
+
+static void use_device_of(int64_t mebibytes, unsigned absent) {
+    faulty_use(absent, (gtree_stream_desc){0});
+    faulty_capacity = (uint64_t)(mebibytes * MIB);
+}
+
+static void the_cache_is_freed(void) {
+    use_device_of(10, 0);
+    gtree_tensor_release(make(stream, 8));
+    make(stream, 6);
+    assert_int_equal(counts(NULL).cached_bytes, 0);
+}
+
+static void cold_recordings_are_evicted(void) {
+    use_device_of(10, 0);
+    gtree_function *f = DEFINE(filled, 0, 1);
+    gtree_tensor *result;
+    OK(call_filled(f, 8, &result));
+    gtree_tensor_release(result);
+    make(stream, 6);
+    EXPECT_EQUAL(counts(f).evictions, 1);
+    EXPECT_EQUAL(counts(NULL).pool_bytes, 0);
+}
+
+static void a_recording_frees_the_cache(void) {
+    use_device_of(10, NO_RESERVE);
+    gtree_function *f = DEFINE(filled, 0, 1);
+    gtree_tensor *result;
+    gtree_tensor_release(make(stream, 8));
+    OK(call_filled(f, 6, &result));
+    EXPECT_EQUAL(counts(f).warmups, 1);
+    assert_int_equal(consume(slice(result, 5, 1)), 7);
+}
+
+static void an_idle_streams_cache_is_freed(void) {
+    use_device_of(10, 0);
+    gtree_stream *idle = another_stream("faulty", 0);
+    gtree_function *f = DEFINE(filled, 0, 1);
+    gtree_tensor *result;
+    for (int for_a_recording = 0; for_a_recording < 2; for_a_recording++) {
+        gtree_tensor_release(make(idle, 8));
+        OK(gtree_stream_synchronize(idle));
+        if (for_a_recording)
+            OK(call_filled(f, 6, &result));
+        else
+            result = make(stream, 6);
+        gtree_statistics theirs = {GTREE_SIZED(gtree_statistics)};
+        OK(gtree_stream_statistics(idle, NULL, &theirs));
+        assert_int_equal(theirs.cached_bytes, 0);
+        gtree_tensor_release(result);
+        OK(gtree_stream_trim(stream));
+    }
+    EXPECT_EQUAL(counts(f).warmups, 1);
+}
+
+static void a_cache_that_nobody_took_is_used_again(void) {
+    use_device_of(10, 0);
+    for (int i = 0; i < 3; i++) {
+        gtree_tensor_release(make(stream, 4));
+        OK(gtree_stream_synchronize(stream));
+        assert_int_equal(counts(NULL).cached_bytes, 4 * MIB);
+    }
+    assert_int_equal(counts(NULL).device_allocations, 1);
+}
+
+static void an_arena_evicts_cold_recordings(void) {
+    use_device_of(10, 0);
+    gtree_arena *arena;
+    gtree_tensor *result;
+    OK(gtree_arena_create(stream, &arena));
+    for (int i = 0; i < 2; i++) {
+        OK(gtree_arena_begin(arena));
+        gtree_tensor_release(make(stream, 6));
+        OK(gtree_arena_end(arena));
+        OK(gtree_arena_trim(arena));
+        OK(call_filled(DEFINE(filled, 0, 1), 8, &result));
+        gtree_tensor_release(result);
+    }
+    gtree_arena_destroy(arena);
+}
+
+static void the_error_gives_the_bytes_wanted_live_and_cached(void) {
+    use_device_of(10, 0);
+    gtree_function *f = DEFINE(filled, 0, 1);
+    gtree_tensor *result, *refused;
+    OK(call_filled(f, 4, &result));
+    make(stream, 2);
+    FAILS(GTREE_OUT_OF_MEMORY, "8388608 bytes wanted; this stream has 6291456 live and 0 cached",
+          try_to_make(stream, 8, &refused));
+    FAILS(GTREE_OUT_OF_MEMORY, "8388608 bytes wanted; this stream has 6291456 live",
+          call_filled(f, 8, &refused));
+    FAILS(GTREE_OUT_OF_MEMORY, "8388608 bytes wanted; this stream has 6291456 live",
+          gtree_prepare(stream,
+                        &(gtree_call_desc){GTREE_SIZED(gtree_call_desc), f, NULL, 0, &refused, 1, .key = 8}));
+    gtree_tensor *last = slice(result, MIB - 1, 1);
+    assert_int_equal(consume(last), 7);
+
+    /* A frozen stream keeps its pool. */
+    gtree_tensor_release(result);
+    OK(gtree_stream_freeze(stream, true));
+    if (counting)
+        FAILS(GTREE_OUT_OF_MEMORY, "2097152 live and 4194304 cached", try_to_make(stream, 8, &refused));
+    OK(gtree_stream_freeze(stream, false));
+    make(stream, 8);
+}
+
+MAIN(HEAVY_SCENARIO(the_cache_is_freed), HEAVY_SCENARIO(cold_recordings_are_evicted),
+     HEAVY_SCENARIO(a_recording_frees_the_cache), HEAVY_SCENARIO(an_idle_streams_cache_is_freed),
+     HEAVY_SCENARIO(a_cache_that_nobody_took_is_used_again), HEAVY_SCENARIO(an_arena_evicts_cold_recordings),
+     HEAVY_SCENARIO(the_error_gives_the_bytes_wanted_live_and_cached))
