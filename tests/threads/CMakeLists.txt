@@ -1,0 +1,5 @@
+add_library(thread_crew STATIC crew.c)
+target_link_libraries(thread_crew PUBLIC test_support)
+foreach(name sharing hand_over capture)
+  graphtree_device_test(threads_${name} SOURCES ${name}.c LIBRARIES thread_crew LABELS threads ONLY cpu cuda)
+endforeach()
