@@ -9,7 +9,7 @@ endif()
 foreach(backend IN LISTS test_backends)
   if(backend MATCHES "^(cpu|cuda|level_zero)$")
     add_test(NAME bench_${backend} COMMAND ${GRAPHTREE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/report.py
-      $<TARGET_FILE:graphtree-bench> ${${backend}_device} $<BOOL:${GRAPHTREE_REAL_CUDA}>)
+      $<TARGET_FILE:graphtree-bench> ${${backend}_device})
     set_tests_properties(bench_${backend} PROPERTIES
       LABELS "${${backend}_label};bench" ENVIRONMENT "${${backend}_environment}" TIMEOUT 300)
   endif()

@@ -1,13 +1,15 @@
-"""report.py BENCH DEVICE REAL_CUDA: runs the benchmark briefly, and checks what it reports."""
+"""report.py BENCH DEVICE: runs the benchmark briefly, and checks what it reports."""
 
 import json
 import os
 import subprocess
 import sys
 
-bench, device, real_cuda = sys.argv[1:]
+bench, device = sys.argv[1:]
 backend = device.split(":")[0]
-simulated = backend == "level_zero" or (backend == "cuda" and real_cuda == "0")
+simulated = backend == "level_zero" or (
+    backend == "cuda" and "/tests/drivers" in os.environ.get("LD_LIBRARY_PATH", "")
+)
 OPS = {"chain": 256, "mlp": 64, "one": 1}
 
 

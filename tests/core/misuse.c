@@ -80,7 +80,7 @@ static void layouts_and_views(void) {
 }
 
 static void launches(void) {
-    gtree_kernel_desc kernel;
+    gtree_kernel_desc kernel = {0};
     gtree_argument arguments[2] = {gtree_bytes_argument(&kernel, 8)};
     gtree_launch_desc launch = {GTREE_SIZED(gtree_launch_desc), NULL, arguments, 2, .shape = {{1}}};
     INVALID("kernel is NULL", gtree_launch(stream, &launch));
