@@ -1,7 +1,27 @@
-/* A call is first compared with the one that came next last time. Whatever it differs in, it is not taken for that one. */
+/* A call is first compared with the one that came next last time. Whatever it differs in, it is not taken for
+ * that one. */
 #include "scenario.h"
 
-typedef enum change { NOTHING, GRID, BLOCK, SHARED, SMALL, SMALL_SIZE, LARGE, SCALAR, DTYPE, RESULT_OFFSET, INPUT_OFFSET, LENGTH, FLAGS, SWAPPED, FEWER, KERNEL, ACCESS, CHANGES } change;
+typedef enum change {
+    NOTHING,
+    GRID,
+    BLOCK,
+    SHARED,
+    SMALL,
+    SMALL_SIZE,
+    LARGE,
+    SCALAR,
+    DTYPE,
+    RESULT_OFFSET,
+    INPUT_OFFSET,
+    LENGTH,
+    FLAGS,
+    SWAPPED,
+    FEWER,
+    KERNEL,
+    ACCESS,
+    CHANGES
+} change;
 
 typedef struct triplet {
     uint32_t values[3];
@@ -9,9 +29,11 @@ typedef struct triplet {
 
 /* Its result depends on every part of the launch. */
 static void digest(void *const *arguments, const gtree_launch_shape *shape) {
-    *GTREE_ARGUMENT(uint32_t *, arguments, 0) = *GTREE_ARGUMENT(uint32_t *, arguments, 1) + 3 * *GTREE_ARGUMENT(uint32_t *, arguments, 2) + 5 * GTREE_ARGUMENT(uint16_t, arguments, 3) +
-                                                7 * GTREE_ARGUMENT(triplet, arguments, 4).values[2] + 11 * GTREE_ARGUMENT(uint32_t, arguments, 5) + 13 * shape->grid[1] +
-                                                17 * shape->block[2] + 19 * shape->shared_bytes;
+    *GTREE_ARGUMENT(uint32_t *, arguments, 0) =
+        *GTREE_ARGUMENT(uint32_t *, arguments, 1) + 3 * *GTREE_ARGUMENT(uint32_t *, arguments, 2) +
+        5 * GTREE_ARGUMENT(uint16_t, arguments, 3) + 7 * GTREE_ARGUMENT(triplet, arguments, 4).values[2] +
+        11 * GTREE_ARGUMENT(uint32_t, arguments, 5) + 13 * shape->grid[1] + 17 * shape->block[2] +
+        19 * shape->shared_bytes;
 }
 
 static void digest_twice(void *const *arguments, const gtree_launch_shape *shape) {
@@ -20,12 +42,15 @@ static void digest_twice(void *const *arguments, const gtree_launch_shape *shape
 }
 
 static uint32_t launch_with(gtree_stream *on, change what, gtree_tensor *x, gtree_tensor *y) {
-    static const gtree_kernel_desc kernels[] = {{GTREE_SIZED(gtree_kernel_desc), "c", "digest", .function = digest}, {GTREE_SIZED(gtree_kernel_desc), "c", "twice", .function = digest_twice}};
+    static const gtree_kernel_desc kernels[] = {
+        {GTREE_SIZED(gtree_kernel_desc), "c", "digest", .function = digest},
+        {GTREE_SIZED(gtree_kernel_desc), "c", "twice", .function = digest_twice}};
     gtree_tensor *result, *part, *input;
     OK(gtree_scope_begin(on));
     OK(try_mix(on, x, gtree_integer(1), x, &result));
     OK(gtree_tensor_slice(on, result, 0, what == RESULT_OFFSET ? 4 : 0, 4, &part));
-    OK(gtree_tensor_slice(on, x, 0, what == INPUT_OFFSET, what == LENGTH ? 7 : 8 - (what == INPUT_OFFSET), &input));
+    OK(gtree_tensor_slice(on, x, 0, what == INPUT_OFFSET, what == LENGTH ? 7 : 8 - (what == INPUT_OFFSET),
+                          &input));
     OK(gtree_tensor_set_flags(input, what == FLAGS));
     const uint32_t small = 2 + (what == SMALL);
     const triplet large = {{0, 0, 4 + (what == LARGE)}};
@@ -38,7 +63,9 @@ static uint32_t launch_with(gtree_stream *on, change what, gtree_tensor *x, gtre
         gtree_scalar_argument(gtree_integer(6 + (what == SCALAR)), what == DTYPE ? GTREE_F32 : GTREE_U32),
         gtree_bytes_argument(&small, 1),
     };
-    gtree_launch_desc launch = {GTREE_SIZED(gtree_launch_desc), NULL, arguments, 7 - (what == FEWER), .shape = {{1, what == GRID ? 2 : 0}, {0, 0, what == BLOCK ? 2 : 1}, what == SHARED}};
+    gtree_launch_desc launch = {
+        GTREE_SIZED(gtree_launch_desc), NULL, arguments, 7 - (what == FEWER),
+        .shape = {{1, what == GRID ? 2 : 0}, {0, 0, what == BLOCK ? 2 : 1}, what == SHARED}};
     OK(gtree_kernel_cached(on, &kernels[what == KERNEL], &launch.kernel));
     OK(gtree_launch(on, &launch));
     OK(gtree_scope_end(on, NULL, 0));
@@ -92,4 +119,6 @@ static void an_op_that_writes_notices_a_new_overlap(void) {
     }
 }
 
-MAIN(HEAVY_SCENARIO(any_change_to_a_launch_is_a_miss), HEAVY_SCENARIO(any_change_to_an_ops_operands_is_a_miss), SCENARIO(an_op_that_writes_notices_a_new_overlap))
+MAIN(HEAVY_SCENARIO(any_change_to_a_launch_is_a_miss),
+     HEAVY_SCENARIO(any_change_to_an_ops_operands_is_a_miss),
+     SCENARIO(an_op_that_writes_notices_a_new_overlap))
