@@ -89,6 +89,8 @@ static void release_source(void *source) {
 static void wrap_an_address(frame *self) {
     gtree_tensor *source = *next_register(self), *alias = NULL;
     gtree_wrap_desc desc = {GTREE_SIZED(gtree_wrap_desc), .release = release_source, .user = source};
+    /* A wrap takes strides of zero as row-major, and must then be refused if that is longer. */
+    if (source) desc.size = gtree_tensor_layout(source)->bytes;
     gtree_status status = gtree_tensor_address(self->stream, source, &desc.memory);
     if (status == GTREE_OK)
         status = gtree_tensor_wrap(self->stream, gtree_tensor_layout(source), &desc, &alias);
