@@ -1,5 +1,9 @@
 #include "lazy/defer.h"
 
+/* A path of ops with many commands each is cut here, well before its tape would reach a limit. Its last node
+ * never has a child, so the hot path need not look. */
+enum { LONGEST_PATH = GTREE_MAX_COMMANDS / 8 };
+
 static bool is_input(const lazy *self, uint64_t index, const gtree_tensor *tensor) {
     return index < self->inputs.count && is_same_input(self->inputs.items[index], tensor);
 }
@@ -78,7 +82,8 @@ static gtree_status try_to_follow(gtree_stream *stream, step *next, gtree_tensor
 
 gtree_status defer(gtree_stream *stream, step *next, gtree_tensor **outputs) {
     const lazy *self = stream->lazy;
-    if (self->depth >= self->max_depth) GTREE_TRY(lazy_flush(stream));
+    if (self->depth >= self->max_depth || self->cursor->path_weight >= LONGEST_PATH)
+        GTREE_TRY(lazy_flush(stream));
     bool needs_flush = false;
     gtree_status status = try_to_follow(stream, next, outputs, &needs_flush);
     if (status != GTREE_OK && needs_flush) {

@@ -31,6 +31,8 @@ typedef struct trie_node {
     uint64_t parameters; /* A bit for each scalar that has become one. */
     uint64_t used;       /* The flush in which it was last passed. */
     uint64_t born;
+    size_t path_weight; /* Of the tape that ends here: its commands, or a quarter of its tensors if that is
+                           more. */
     uint64_t id;
     uint32_t changes;      /* How often its scalars have been seen to differ. */
     bool was_clear;        /* Of its outside tensors, when it was made. */

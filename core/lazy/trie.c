@@ -233,6 +233,8 @@ static gtree_status add_node(gtree_stream *stream, step *next, trie_node **added
         return status;
     }
     find_shortcuts(self, next, made);
+    made->path_weight =
+        made->parent->path_weight + MAX(made->fragment->commands.count, made->fragment->buffers.count / 4);
     made->op = next->op;
     made->is_repeatable = !made->fragment->outsides.count && !next->same_scalars;
     made->was_clear = is_clear_of_outsides(made, next);

@@ -34,7 +34,9 @@ typedef struct gtree_stream_desc {
     uint32_t max_recordings; /* Default 1,024. */
     uint32_t max_tapes;      /* Default 1,024. */
     uint32_t max_trie_nodes; /* Default 65,536. */
-    uint32_t max_deferred;   /* Calls after which a lazy stream flushes by itself. Default 16,384. */
+    /* Calls after which a lazy stream flushes by itself; default 16,384. It also does at about 131,072
+     * commands. */
+    uint32_t max_deferred;
 } gtree_stream_desc;
 
 /* Opens the device if this is its first use. `desc` may be NULL. */
