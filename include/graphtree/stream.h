@@ -16,7 +16,7 @@ enum {
 
 /* The host's own device allocator. Memory is the driver's handle (an address on cpu and cuda), aligned to
  * 256 bytes and ready for use on this stream. It is released once the device has finished with it, on any
- * thread, possibly after the stream is destroyed. */
+ * thread, possibly after the stream is destroyed. Neither function may call the library. */
 typedef struct gtree_device_allocator {
     size_t struct_size;
     gtree_status (*allocate)(void *user, uint64_t size, void **memory);
@@ -62,7 +62,8 @@ GTREE_API gtree_status gtree_stream_synchronize(gtree_stream *stream);
 GTREE_API gtree_status gtree_stream_step(gtree_stream *stream);
 
 /* Flushes, and gives the driver's own stream, for the host to enqueue work on. While the host captures
- * that stream itself, launches, copies and fills join its capture, and calls that need memory are refused. */
+ * that stream itself, launches, copies and fills join its capture, and calls that need memory are refused. A
+ * lazy stream goes on deferring, and refuses to flush. */
 GTREE_API gtree_status gtree_stream_native(gtree_stream *stream, void **native);
 
 /* Synchronizes, and gives cached blocks and unused pool memory back to the device. Recordings that need that
