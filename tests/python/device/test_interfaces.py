@@ -1,0 +1,83 @@
+"""What differs by backend: kernel formats and DLPack. A backend that lacks one must say so."""
+
+import ctypes
+
+import numpy as np
+import pytest
+
+import graphtree as gt
+
+PTX = """.version 8.0
+.target sm_75
+.address_size 64
+.visible .entry store(.param .u64 out, .param .u32 value) {
+    .reg .b64 %rd<2>;
+    .reg .b32 %r<2>;
+    ld.param.u64 %rd1, [out];
+    ld.param.u32 %r1, [value];
+    cvta.to.global.u64 %rd1, %rd1;
+    st.global.u32 [%rd1], %r1;
+    ret;
+}"""
+OPENCL = "kernel void store(global int *out, int value) { *out = value; }"
+
+
+@ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_void_p), ctypes.c_void_p)
+def store(arguments, shape):
+    out = ctypes.c_void_p.from_address(arguments[0]).value
+    ctypes.c_int32.from_address(out).value = ctypes.c_int32.from_address(arguments[1]).value
+
+
+KERNELS = {
+    "cpu": (store, "c"),
+    "template": (store, "c"),
+    "cuda": (PTX, "ptx"),
+    "opencl": (OPENCL, "opencl-c"),
+}
+
+
+def backend_of(stream):
+    return stream.device.name.partition(":")[0]
+
+
+def test_a_kernel_replays_with_a_parameter(stream):
+    if backend_of(stream) not in KERNELS:
+        with pytest.raises(gt.UnsupportedError, match="ptx"):
+            gt.Kernel(PTX, "store", "ptx")
+        return
+    code, form = KERNELS[backend_of(stream)]
+
+    @gt.function(parameters="value")
+    def make(value):
+        out, kernel = gt.zeros(3, gt.int32), gt.Kernel(code, "store", form)
+        kernel(gt.writes(out[0]), gt.scalar(value, gt.int32))
+        kernel(out[1], np.int32(-1))
+        kernel(out[2], ctypes.c_int32(5), grid=(1, 0))
+        return out
+
+    assert [make(value).tolist() for value in range(5)] == [[value, -1, 0] for value in range(5)]
+    assert stream.statistics().replays == 4
+
+
+def test_dlpack_between_two_streams(stream):
+    x = gt.zeros(4)
+    x += 3
+    if backend_of(stream) not in ("cpu", "cuda"):
+        with pytest.raises(BufferError, match=backend_of(stream)):
+            gt.from_dlpack(x)
+        return
+
+    class Producer:
+        """Runs on its own stream, as another library would."""
+
+        __dlpack_device__ = x.__dlpack_device__
+
+        def __dlpack__(self, **options):
+            with stream:
+                return x.__dlpack__(**options)
+
+    with gt.Stream(stream.device):
+        shared = gt.from_dlpack(Producer())
+        assert shared.tolist() == [3] * 4
+    assert x.is_pinned
+    assert shared.data_ptr() == x.data_ptr()

@@ -1,0 +1,65 @@
+#!/usr/bin/env bash
+# Usage: install.sh SOURCE PYTHON folder|wheel|git
+#
+# Installs the package in one way, into a fresh virtual environment under the current folder, and runs an
+# example there. `folder` comes first: the others use its pip, and its build makes the wheel too.
+set -euo pipefail
+source=$1 python=$2 way=$3
+venv=$PWD/$way-venv
+export PIP_QUIET=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+unset PYTHONPATH GRAPHTREE_PLUGIN_PATH LD_LIBRARY_PATH
+
+install() {
+    "$PWD/folder-venv/bin/python" -m pip --python "$venv/bin/python" install --no-compile "$@"
+}
+
+# Without isolation, both builds see the same tools and so share their objects.
+from_folder() {
+    local requirements options=(--no-build-isolation --config-settings "build-dir=$PWD/objects")
+    "$python" -m venv --clear "$venv"
+    mapfile -t requirements < <(sed -n 's/^requires = \[\(.*\)\]$/\1/p' "$source/pyproject.toml" | tr -d '" ' | tr , '\n')
+    install "${requirements[@]}"
+    rm -rf dist
+    install "${options[@]}" "$source"
+    "$venv/bin/python" -m pip wheel --no-deps --wheel-dir dist "${options[@]}" "$source"
+    [[ ! -e objects/tests && ! -e objects/examples ]] || fail "pip configured the tests or the examples"
+}
+
+from_wheel() {
+    "$python" -m venv --clear --without-pip "$venv"
+    install dist/graphtree-*.whl
+}
+
+# The working tree, not its last commit. The build is isolated, has no toolkit or C++ compiler, and is not
+# optimised, which saves time.
+from_git() {
+    "$python" -m venv --clear --without-pip "$venv"
+    rm -rf repository
+    git init --quiet repository
+    git -C repository --work-tree "$source" add -- . ':!tests'
+    git -C repository -c user.name=test -c user.email= -c commit.gpgsign=false commit --quiet --message test
+    CXX=/bin/false SKBUILD_CMAKE_BUILD_TYPE=None CMAKE_ARGS=-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON \
+        install "git+file://$PWD/repository"
+}
+
+fail() {
+    echo "$way: $1" >&2
+    exit 1
+}
+
+"from_$way"
+output=$("$venv/bin/python" "$source/examples/replay.py")
+echo "$output"
+[[ $output == "y = 3.000 x + 2.000"$'\n'9[0-9]" of 100 calls were replays" ]] || fail "the example is wrong"
+"$venv/bin/python" - <<'PYTHON' || fail "a library was loaded from outside the package"
+import os
+import graphtree
+
+graphtree.nn.relu(graphtree.ones(1))
+package = os.path.realpath(graphtree.__path__[0])
+with open("/proc/self/maps") as maps:
+    ours = {line.split(None, 5)[-1] for line in maps if "libgraphtree" in line or "/nn.so" in line}
+assert len(ours) == 2 and all(path.startswith(package) for path in ours), ours
+assert os.path.exists(f"{package}/py.typed") and os.path.exists(f"{package}/_core.pyi")
+PYTHON
+[[ $way != wheel ]] || install "$(echo dist/graphtree-*.whl)[gpt2]" --requirement "$source/tests/python/requirements.txt"
