@@ -7,6 +7,7 @@ python examples/gpt2.py --prompt "The meaning of life is"
 import argparse
 import dataclasses
 import json
+import os
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -189,6 +190,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         run(options.prompt, options.model, options.tokens, options.device)
     except (UsageError, gt.Error) as error:
         parser.error(str(error))
+    except BrokenPipeError:  # The reader has enough, as `head` does. The flush at exit would fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 if __name__ == "__main__":

@@ -36,7 +36,9 @@ from_git() {
     "$python" -m venv --clear --without-pip "$venv"
     rm -rf repository
     git init --quiet repository
-    git -C repository --work-tree "$source" add -- . ':!tests'
+    local git=(git -C "$source" --git-dir "$PWD/repository/.git" --work-tree .) build=${PWD%/tests/python}
+    "${git[@]}" ls-files -z --others --exclude-standard --exclude "/${build#"$source"/}/" |
+        "${git[@]}" update-index -z --add --stdin
     git -C repository -c user.name=test -c user.email= -c commit.gpgsign=false commit --quiet --message test
     CXX=/bin/false SKBUILD_CMAKE_BUILD_TYPE=None CMAKE_ARGS=-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON \
         install "git+file://$PWD/repository"

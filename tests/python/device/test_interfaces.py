@@ -57,6 +57,7 @@ def test_a_kernel_replays_with_a_parameter(stream):
 
     assert [make(value).tolist() for value in range(5)] == [[value, -1, 0] for value in range(5)]
     assert stream.statistics().replays == 4
+    assert make.dry_run(stream.device, 0).commands == 3
 
 
 def test_dlpack_between_two_streams(stream):
