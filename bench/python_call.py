@@ -6,8 +6,8 @@ import timeit
 
 import graphtree as gt
 
-CALLS = 20_000
-ROUNDS = 51
+CALLS = 1000  # A round is shorter than a time slice, so other programs rarely interrupt the median one.
+ROUNDS = 1001
 LIMIT_NANOSECONDS = 1000
 
 

@@ -3,6 +3,7 @@
 # A structure is hashable: TENSOR, PARAMETER, None, or (kind, detail, children).
 
 cdef object TENSOR = object(), PARAMETER = object(), CONSTANT = object()
+cdef type INEXACT = numpy.inexact
 
 
 cdef object take_apart(value, list tensors, list scalars, bint allows_constants):
@@ -26,7 +27,7 @@ cdef object take_apart(value, list tensors, list scalars, bint allows_constants)
     # Values that compare equal may still choose different commands: 1 and 1.0, or 0.0 and -0.0.
     if kind is float:
         return float, value.hex(), None
-    return CONSTANT, value, repr(value) if isinstance(value, numpy.inexact) else kind
+    return CONSTANT, value, repr(value) if isinstance(value, INEXACT) else kind
 
 
 cdef object put_together(structure, tensors, scalars):
