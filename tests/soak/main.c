@@ -1,5 +1,7 @@
 /* graphtree-soak: runs a changing workload for a long time, and fails unless its memory stays flat. */
+#include "driver.h"
 #include "heap.h"
+#include "simulated_cuda.h"
 #include "workload.h"
 
 #include <errno.h>
@@ -51,6 +53,12 @@ static gtree_status add_up(const workload *work, gtree_statistics *sum) {
     return GTREE_OK;
 }
 
+/* The simulated driver's own count is preferred, since it does not rely on the library's. */
+static double device_bytes(const gtree_statistics *sum) {
+    if (!driver_symbol("simcuda_device_bytes")) return (double)sum->allocated_bytes;
+    return (double)(DRIVER_FUNCTION(simcuda_device_bytes)(0) + DRIVER_FUNCTION(simcuda_device_bytes)(1));
+}
+
 static gtree_status soak(workload *work, uint64_t calls, quarter quarters[QUARTERS]) {
     GTREE_TRY(workload_start(work));
     gtree_statistics sum = {0};
@@ -61,7 +69,7 @@ static gtree_status soak(workload *work, uint64_t calls, quarter quarters[QUARTE
         GTREE_TRY(add_up(work, &sum));
         now->sums[HOST_HEAP] += (double)heap_bytes;
         now->sums[RESIDENT] += resident_bytes();
-        now->sums[DEVICE] += (double)sum.allocated_bytes;
+        now->sums[DEVICE] += device_bytes(&sum);
         now->samples++;
     }
     printf("%s: %" PRIu64 " calls, with %" PRIu64 " replays, %" PRIu64 " recordings, %" PRIu64
