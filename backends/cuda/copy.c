@@ -11,12 +11,27 @@ static size_t chunk_bytes(size_t index) {
     return (size_t)FIRST_CHUNK_BYTES << index;
 }
 
+/* Finds a free chunk, and waits only if there is none. A small upload looks from the start, or a trickle of
+ * them would in time pin the whole ring. */
+static CUresult choose_next(const struct staging *staging, uint64_t upload_bytes, size_t *next) {
+    const size_t start = upload_bytes <= FIRST_CHUNK_BYTES ? 0 : staging->current;
+    for (size_t i = 0; i < STAGING_CHUNKS; i++) {
+        *next = (start + i) % STAGING_CHUNKS;
+        if (*next == staging->current) continue;
+        const struct chunk *chunk = &staging->chunks[*next];
+        const CUresult result = chunk->bytes ? cu.EventQuery(chunk->drained) : CUDA_SUCCESS;
+        if (result != CUDA_ERROR_NOT_READY) return result;
+    }
+    *next = (staging->current + 1) % STAGING_CHUNKS;
+    return cu.EventSynchronize(staging->chunks[*next].drained);
+}
+
 /* Leaves the current chunk with room in it. After a failure the ring is still consistent. */
-static CUresult make_room(struct staging *staging, CUstream stream) {
+static CUresult make_room(struct staging *staging, CUstream stream, uint64_t upload_bytes) {
     if (staging->used == chunk_bytes(staging->current)) {
-        const size_t next = (staging->current + 1) % STAGING_CHUNKS;
+        size_t next;
         DRIVER_TRY(cu.EventRecord(staging->chunks[staging->current].drained, stream));
-        if (staging->chunks[next].bytes) DRIVER_TRY(cu.EventSynchronize(staging->chunks[next].drained));
+        DRIVER_TRY(choose_next(staging, upload_bytes, &next));
         staging->current = next;
         staging->used = 0;
     }
@@ -36,7 +51,7 @@ static CUresult make_room(struct staging *staging, CUstream stream) {
 static CUresult upload(struct stream *stream, CUdeviceptr to, const char *from, uint64_t size) {
     struct staging *staging = &stream->staging;
     for (uint64_t done = 0, piece; done < size; done += piece) {
-        DRIVER_TRY(make_room(staging, stream->native));
+        DRIVER_TRY(make_room(staging, stream->native, size));
         char *staged = staging->chunks[staging->current].bytes + staging->used;
         piece = chunk_bytes(staging->current) - staging->used;
         if (piece > size - done) piece = size - done;

@@ -15,3 +15,7 @@ endforeach()
 add_test(NAME soak_notices_a_leak COMMAND graphtree-soak --calls 50000 --leak)
 set_tests_properties(soak_notices_a_leak PROPERTIES
   LABELS "cpu;soak" PASS_REGULAR_EXPRESSION "host heap[^\n]*GREW.*device[^\n]*GREW")
+
+if(NOT GRAPHTREE_REAL_CUDA)
+  graphtree_device_test(soak_uploads SOURCES uploads.c LIBRARIES test_support LABELS soak ONLY cuda)
+endif()
