@@ -211,10 +211,10 @@ def main() -> None:
     }
     if chosen.write and (chosen.build / "tests/drivers/libcuda.so.1").exists():
         sections["driver calls"] = driver_calls_table(chosen.build)
-    print(*sections.values(), sep="\n\n")
     if chosen.write:
         rewrite(ROOT / "docs/benchmarks.md", sections)
         draw_chart(times, ROOT / "docs/benchmarks.svg")
+    print(*sections.values(), sep="\n\n")
 
 
 if __name__ == "__main__":
