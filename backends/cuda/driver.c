@@ -104,7 +104,7 @@ static gtree_status start(void) {
         return host->fail(GTREE_UNAVAILABLE, "cuda: the driver was started before this process was forked; "
                                              "fork before listing or using devices");
     if (!library) library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!library) return host->fail(GTREE_UNAVAILABLE, "cuda: no NVIDIA driver was found (%s)", dlerror());
+    if (!library) return host->fail(GTREE_UNAVAILABLE, "no NVIDIA driver was found (%s)", dlerror());
     GTREE_TRY(resolve_calls(library));
     const CUresult result = cu.Init(0);
     if (result != CUDA_SUCCESS) return unavailable(result, "start the driver");

@@ -7,7 +7,7 @@ static void run_chain(const nn_loops *loops, const direct *self, int ops) {
     float *out = self->out;
     for (int op = 0; op < ops; op += 2, x = out) {
         loops->add(out, x, w, CHAIN_WIDTH);
-        if (op + 1 < ops) loops->mul(out, out, w, CHAIN_WIDTH);
+        if (op + 1 < ops) loops->multiply(out, out, w, CHAIN_WIDTH);
     }
 }
 

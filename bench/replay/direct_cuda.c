@@ -16,7 +16,7 @@ typedef struct direct_graph {
     void *context; /* NULL until it is current. */
     CUstream stream;
     CUmodule module;
-    CUfunction add, mul, relu, linear;
+    CUfunction add, multiply, relu, linear;
     CUgraph graph;
     CUgraphExec executable;
 } direct_graph;
@@ -24,7 +24,7 @@ typedef struct direct_graph {
 static CUresult load_kernels(direct_graph *self) {
     DRIVER_TRY(cu.ModuleLoadDataEx(&self->module, nn_ptx, 0, NULL, NULL));
     DRIVER_TRY(cu.ModuleGetFunction(&self->add, self->module, "nn_add"));
-    DRIVER_TRY(cu.ModuleGetFunction(&self->mul, self->module, "nn_mul"));
+    DRIVER_TRY(cu.ModuleGetFunction(&self->multiply, self->module, "nn_multiply"));
     DRIVER_TRY(cu.ModuleGetFunction(&self->relu, self->module, "nn_relu"));
     return cu.ModuleGetFunction(&self->linear, self->module, "nn_product_with_bias");
 }
@@ -37,7 +37,7 @@ static CUresult launch_chain(direct *self) {
     nn_walk walk = dense_walk(CHAIN_WIDTH);
     for (int op = 0; op < self->of->kind->ops; op++) {
         void *arguments[] = {&walk, &self->out, op ? &self->out : &self->inputs[0], &self->inputs[1]};
-        DRIVER_TRY(launch(self, op % 2 ? self->graph->mul : self->graph->add, arguments));
+        DRIVER_TRY(launch(self, op % 2 ? self->graph->multiply : self->graph->add, arguments));
     }
     return CUDA_SUCCESS;
 }

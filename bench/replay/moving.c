@@ -53,8 +53,12 @@ static gtree_status create_places(mover *self) {
 }
 
 static gtree_status mover_create(const bench *on, mover *self) {
-    const gtree_function_desc desc = {
-        GTREE_SIZED(gtree_function_desc), self->kind->name, body, &self->chain, .inputs = 2, .outputs = 1};
+    const gtree_function_desc desc = {GTREE_SIZED(gtree_function_desc),
+                                      self->kind->name,
+                                      body,
+                                      &self->chain,
+                                      .input_count = 2,
+                                      .output_count = 1};
     self->of = &self->chain;
     GTREE_TRY(model_create(on, &workloads[CHAIN], 0, &self->chain));
     GTREE_TRY(gtree_function_create(on->runtime, &desc, &self->function));

@@ -63,8 +63,9 @@ gtree_status model_create(const bench *on, const workload *kind, uint32_t stream
         GTREE_TRY(model_change_input(self, i, self->inputs[i]));
     }
     for (int layer = 0; layer < kind->layers; layer++) GTREE_TRY(create_layer(self, layer));
-    const gtree_function_desc function = {GTREE_SIZED(gtree_function_desc),      kind->name,  body, self,
-                                          .inputs = (uint32_t)self->input_count, .outputs = 1};
+    const gtree_function_desc function = {
+        GTREE_SIZED(gtree_function_desc),           kind->name,       body, self,
+        .input_count = (uint32_t)self->input_count, .output_count = 1};
     return gtree_function_create(on->runtime, &function, &self->function);
 }
 
@@ -82,7 +83,7 @@ void model_destroy(model *self) {
 static gtree_status apply_op(const model *self, int op, gtree_tensor *x, gtree_tensor *const *inputs,
                              gtree_tensor **out) {
     if (!self->kind->layers)
-        return op % 2 ? gtree_nn_mul(self->stream, x, inputs[1], out)
+        return op % 2 ? gtree_nn_multiply(self->stream, x, inputs[1], out)
                       : gtree_nn_add(self->stream, x, inputs[1], out);
     if (op % 2) return gtree_nn_relu(self->stream, x, out);
     return gtree_nn_linear(self->stream, x, self->weights[op / 2], self->biases[op / 2], out);

@@ -155,7 +155,8 @@ static gtree_status search(gtree_runtime *runtime, finder find, const char *kind
     GTREE_TRY(loader_load_all(runtime));
     if ((*found = find(runtime, name))) return GTREE_OK;
     return FAIL(GTREE_NOT_FOUND, "there is no %s named \"%.100s\"; %s", kind, name,
-                *why ? why : "check the name, or add its plugin's folder to GRAPHTREE_PLUGIN_PATH");
+                *why ? why
+                     : "check its spelling, and that its plugin is installed or on GRAPHTREE_PLUGIN_PATH");
 }
 
 static gtree_status search_locked(gtree_runtime *runtime, finder find, const char *kind, const char *name,

@@ -94,9 +94,9 @@ gtree_status registry_add_op(gtree_runtime *runtime, const gtree_op_desc *desc) 
     GTREE_TRY(SIZED_READ(gtree_op_desc, op, desc));
     if (!op.name || !*op.name) return FAIL(GTREE_INVALID_ARGUMENT, "an op has no name");
     if (!op.shape_rule) return FAIL(GTREE_INVALID_ARGUMENT, "op %s has no shape_rule", op.name);
-    const uint64_t inputs = (uint64_t)op.inputs + op.optional_inputs;
-    if (inputs > GTREE_MAX_OP_INPUTS || op.outputs > GTREE_MAX_OP_OUTPUTS ||
-        op.attributes > GTREE_MAX_OP_ATTRIBUTES)
+    const uint64_t inputs = (uint64_t)op.input_count + op.optional_input_count;
+    if (inputs > GTREE_MAX_OP_INPUTS || op.output_count > GTREE_MAX_OP_OUTPUTS ||
+        op.attribute_count > GTREE_MAX_OP_ATTRIBUTES)
         return FAIL(GTREE_LIMIT_EXCEEDED, "op %s: the limits are %d inputs, %d outputs and %d attributes",
                     op.name, GTREE_MAX_OP_INPUTS, GTREE_MAX_OP_OUTPUTS, GTREE_MAX_OP_ATTRIBUTES);
     if (registry_find_op(runtime, op.name))

@@ -18,10 +18,6 @@ gtree_status defer_find_input(gtree_stream *stream, gtree_tensor *tensor, uint64
 bool lazy_repeat_op(gtree_stream *stream, const gtree_apply_desc *desc);
 bool lazy_repeat_launch(gtree_stream *stream, const gtree_launch_desc *desc);
 
-/* An op that writes to an input may choose its commands by how that overlaps the others. This is its last
- * word. */
-uint64_t lazy_describe_overlaps(const gtree_op_desc *op, const gtree_apply_desc *desc);
-
 /* A command's words after its operands' start with this head, and a launch's go on with its shape. Then each
  * argument has a summary, which for bytes that are no scalar is followed by their size and themselves. */
 enum { SHAPE_WORDS = 1 + (sizeof(gtree_launch_shape) + 7) / 8 };

@@ -51,6 +51,9 @@ void lazy_forget(gtree_stream *stream) {
     self->clock++;
     stream->device->deferring_streams -= stream->has_deferred;
     stream->has_deferred = false;
+    kept_block *blocks = self->blocks;
+    self->blocks = NULL;
+    if (blocks) stream_retire(stream, block_destroy_all, blocks);
 }
 
 static gtree_status find_held(lazy *self) {

@@ -30,6 +30,7 @@ typedef struct trie_node {
     uint32_t word_count, scalar_count;
     uint64_t parameters; /* A bit for each scalar that has become one. */
     uint64_t used;       /* The flush in which it was last passed. */
+    uint64_t overlaps;
     uint64_t born;
     size_t path_weight; /* Of the tape that ends here: its commands, or a quarter of its tensors if that is
                            more. */
@@ -75,7 +76,8 @@ typedef struct lazy {
     ARRAY(gtree_tensor *) inputs;
     ARRAY(storage *) results;
     ARRAY(gtree_scalar) parameters;
-    table more_inputs; /* Those that their storage's own index does not lead to. */
+    table more_inputs;  /* Those that their storage's own index does not lead to. */
+    kept_block *blocks; /* Of the native commands that hit. */
     bool touches_host_memory;
     bool has_failed, is_flushing;
     char novelty[MESSAGE_SIZE / 2];
@@ -101,6 +103,15 @@ void lazy_free(gtree_stream *stream);
 /* Puts the equal child of the cursor first, and makes a node if none is equal. `*needs_flush` asks for a
  * flush and another try. */
 gtree_status trie_advance(gtree_stream *stream, step *next, trie_node **found, bool *needs_flush);
+
+uint64_t trie_describe_overlaps(gtree_tensor *const *operands, size_t count);
+
+/* Whether the operands overlap as they did when the node was made, if its op asked about that. */
+static inline bool trie_same_overlaps(const trie_node *candidate, gtree_tensor *const *operands,
+                                      size_t count) {
+    return !candidate->fragment->was_compared ||
+           candidate->overlaps == trie_describe_overlaps(operands, count);
+}
 
 /* flush.c */
 gtree_status lazy_flush(gtree_stream *stream);

@@ -63,8 +63,8 @@ bool lazy_repeat_op(gtree_stream *stream, const gtree_apply_desc *desc) {
     const gtree_op_desc *op = latest->op;
     const size_t input_count = desc->input_count, output_count = desc->output_count,
                  known_inputs = stream->lazy->inputs.count;
-    if (input_count != latest->fragment->input_count || output_count != op->outputs ||
-        desc->attribute_count != op->attributes)
+    if (input_count != latest->fragment->input_count || output_count != op->output_count ||
+        desc->attribute_count != op->attribute_count)
         return false;
     if (!desc->op || (input_count && !desc->inputs) || (output_count && !desc->outputs) ||
         strcmp(desc->op, op->name) != 0)
@@ -73,8 +73,7 @@ bool lazy_repeat_op(gtree_stream *stream, const gtree_apply_desc *desc) {
         if (!desc->attributes || !scalar_repeats(latest, i, &desc->attributes[i])) return false;
     for (size_t i = 0; i < input_count; i++)
         if (!operand_repeats(stream, latest, i, desc->inputs[i])) return give_up(stream, known_inputs);
-    if (op->written_inputs && lazy_describe_overlaps(op, desc) != latest->words[latest->word_count - 1])
-        return give_up(stream, known_inputs);
+    if (!trie_same_overlaps(latest, desc->inputs, input_count)) return give_up(stream, known_inputs);
     if (defer_reserve(stream, latest, desc->inputs, output_count) != GTREE_OK)
         return give_up(stream, known_inputs);
     defer_commit(stream, latest, desc->inputs, desc->attributes, desc->outputs, output_count);

@@ -7,7 +7,7 @@
 SLOW_PATH static gtree_status resolve(const gtree_stream *stream, gtree_scalar *scalar, const char *name) {
     const frame *outermost = stream->frame;
     while (outermost && outermost->outer) outermost = outermost->outer;
-    if (!outermost || scalar->parameter > outermost->function->desc.parameters)
+    if (!outermost || scalar->parameter > outermost->function->desc.parameter_count)
         return FAIL(GTREE_INVALID_ARGUMENT, "%s: a parameter was kept and used outside its body", name);
     *scalar = outermost->values[scalar->parameter - 1];
     return GTREE_OK;
@@ -19,21 +19,6 @@ static gtree_status issue_op(gtree_stream *stream, step *self, gtree_tensor *con
     again.inputs = operands;
     again.attributes = scalars;
     return stream->sink->apply(stream, self->what, &again, outputs);
-}
-
-uint64_t lazy_describe_overlaps(const gtree_op_desc *op, const gtree_apply_desc *desc) {
-    uint64_t hash = 0;
-    for (size_t written = 0; written < desc->input_count; written++) {
-        for (size_t other = 0; (op->written_inputs >> written & 1) && other < desc->input_count; other++) {
-            const gtree_tensor *a = desc->inputs[written], *b = desc->inputs[other];
-            if (other == written || gtree_tensor_overlap(a, b) == GTREE_DISJOINT) continue;
-            /* One storage is not pinned yet, so its home may be moving it. */
-            const uint64_t distance =
-                a->storage == b->storage ? a->offset - b->offset : tensor_address(a) - tensor_address(b);
-            hash = hash_word(hash_word(hash, written << 8 | other), distance);
-        }
-    }
-    return hash;
 }
 
 static gtree_status apply(gtree_stream *stream, const op_binding *chosen, const gtree_apply_desc *desc,
@@ -50,8 +35,8 @@ static gtree_status apply(gtree_stream *stream, const op_binding *chosen, const 
         (uint32_t)desc->input_count,
         OPERAND_WORDS * (uint32_t)desc->input_count,
         scalars,
-        op->attributes,
-        op->outputs,
+        op->attribute_count,
+        op->output_count,
         op->parameter_attributes,
         op->same_attributes,
         issue_op,
@@ -59,8 +44,7 @@ static gtree_status apply(gtree_stream *stream, const op_binding *chosen, const 
         desc,
         op,
     };
-    if (UNLIKELY(op->written_inputs))
-        stream->lazy->words.items[next.word_count++] = lazy_describe_overlaps(op, desc);
+
     return defer(stream, &next, outputs);
 }
 
@@ -187,11 +171,20 @@ static inline gtree_status describe_command(gtree_stream *stream, const request 
 }
 
 static gtree_status submit(gtree_stream *stream, const request *from) {
+    kept_block *kept = NULL;
+    if (from->native && from->native->destroy) GTREE_TRY(block_keep(from, &kept));
     step next = {from->kernel, from->name, .eligible = UINT64_MAX, .issue = issue_command, .what = from};
     gtree_status status = describe_command(stream, from, &next);
     if (status == GTREE_OK) status = defer(stream, &next, NULL);
-    /* On a hit the node has an equal block already. */
-    if (!next.was_issued) request_discard(from);
+    /* A new node owns the block. On a hit the node has an equal one, and this one only waits for the work. */
+    if (!kept || next.was_issued) {
+        host_free(kept);
+    } else if (status == GTREE_OK && stream->has_deferred) {
+        kept->next = stream->lazy->blocks;
+        stream->lazy->blocks = kept;
+    } else {
+        stream_retire(stream, block_destroy_all, kept);
+    }
     return status;
 }
 

@@ -15,7 +15,7 @@ gtree_status lazy_create(gtree_stream *stream) {
     self->cursor = self->root;
     /* One path always fits in the trie, with room to spare. */
     self->max_depth = MAX(MIN(stream->settings.max_deferred, stream->settings.max_trie_nodes / 2), 1);
-    return ARRAY_RESERVE(self->words, OPERAND_WORDS * GTREE_MAX_OP_INPUTS + 1);
+    return ARRAY_RESERVE(self->words, (size_t)OPERAND_WORDS * GTREE_MAX_OP_INPUTS);
 }
 
 static void node_destroy(gtree_stream *stream, trie_node *gone) {
@@ -115,6 +115,16 @@ static bool is_clear_of_outsides(const trie_node *candidate, const step *next) {
     return true;
 }
 
+uint64_t trie_describe_overlaps(gtree_tensor *const *operands, size_t count) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < count; i++)
+        for (size_t k = 0; k < i; k++)
+            if (gtree_tensor_overlap(operands[i], operands[k]) != GTREE_DISJOINT)
+                hash = hash_word(hash_word(hash, i << 16 | k),
+                                 tensor_address(operands[i]) - tensor_address(operands[k]));
+    return hash;
+}
+
 static bool same_structure(const trie_node *candidate, const step *next, const uint64_t *words) {
     if (candidate->identity != next->identity || candidate->word_count != next->word_count ||
         candidate->fragment->input_count != next->operand_count ||
@@ -122,7 +132,8 @@ static bool same_structure(const trie_node *candidate, const step *next, const u
         return false;
     for (uint32_t i = 0; i < next->operand_count; i++)
         if (!layout_equal(&candidate->fragment->inputs[i].layout, &next->operands[i]->layout)) return false;
-    return candidate->was_clear && is_clear_of_outsides(candidate, next);
+    return trie_same_overlaps(candidate, next->operands, next->operand_count) && candidate->was_clear &&
+           is_clear_of_outsides(candidate, next);
 }
 
 /* A child that differs from the step in eligible scalars at most. */
@@ -235,6 +246,8 @@ static gtree_status add_node(gtree_stream *stream, step *next, trie_node **added
     find_shortcuts(self, next, made);
     made->path_weight =
         made->parent->path_weight + MAX(made->fragment->commands.count, made->fragment->buffers.count / 4);
+    if (made->fragment->was_compared)
+        made->overlaps = trie_describe_overlaps(next->operands, next->operand_count);
     made->op = next->op;
     made->is_repeatable = !made->fragment->outsides.count && !next->same_scalars;
     made->was_clear = is_clear_of_outsides(made, next);

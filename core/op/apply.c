@@ -58,22 +58,22 @@ gtree_status op_expand(gtree_stream *stream, const op_binding *binding, const gt
 }
 
 SLOW_PATH static gtree_status wrong_counts(const gtree_op_desc *op, const gtree_apply_desc *call) {
-    if (call->output_count != op->outputs)
+    if (call->output_count != op->output_count)
         return FAIL(GTREE_INVALID_ARGUMENT, "%s: output_count is %zu, not %u", op->name, call->output_count,
-                    op->outputs);
-    if (call->attribute_count != op->attributes)
+                    op->output_count);
+    if (call->attribute_count != op->attribute_count)
         return FAIL(GTREE_INVALID_ARGUMENT, "%s: attribute_count is %zu, not %u", op->name,
-                    call->attribute_count, op->attributes);
-    if (!op->optional_inputs)
+                    call->attribute_count, op->attribute_count);
+    if (!op->optional_input_count)
         return FAIL(GTREE_INVALID_ARGUMENT, "%s: input_count is %zu, not %u", op->name, call->input_count,
-                    op->inputs);
+                    op->input_count);
     return FAIL(GTREE_INVALID_ARGUMENT, "%s: input_count is %zu, not %u to %u", op->name, call->input_count,
-                op->inputs, op->inputs + op->optional_inputs);
+                op->input_count, op->input_count + op->optional_input_count);
 }
 
 static inline gtree_status check_call(const gtree_op_desc *op, const gtree_apply_desc *call) {
-    if (UNLIKELY(call->input_count - op->inputs > op->optional_inputs || call->output_count != op->outputs ||
-                 call->attribute_count != op->attributes))
+    if (UNLIKELY(call->input_count - op->input_count > op->optional_input_count ||
+                 call->output_count != op->output_count || call->attribute_count != op->attribute_count))
         return wrong_counts(op, call);
     if (UNLIKELY(!call->outputs && call->output_count))
         return FAIL(GTREE_INVALID_ARGUMENT, "%s: outputs is NULL", op->name);

@@ -23,29 +23,11 @@ static inline gtree_status run(gtree_stream *stream, const request *self) {
     return GTREE_OK;
 }
 
-typedef struct kept_block {
-    void (*destroy)(void *block);
-    max_align_t bytes[];
-} kept_block;
-
-static void destroy_block(gtree_stream *stream, void *object) {
-    (void)stream;
-    kept_block *kept = object;
-    kept->destroy(kept->bytes);
-    host_free(kept);
-}
-
-/* The device may need what the block owns, so a copy of it waits for the work to finish. */
 SLOW_PATH static gtree_status run_and_keep_block(gtree_stream *stream, const request *self) {
-    kept_block *kept = host_allocate(1, sizeof *kept + self->native->block_size);
-    if (!kept) {
-        request_discard(self);
-        return GTREE_OUT_OF_MEMORY;
-    }
-    kept->destroy = self->native->destroy;
-    if (self->native->block_size) memcpy(kept->bytes, self->native->block, self->native->block_size);
+    kept_block *kept;
+    GTREE_TRY(block_keep(self, &kept));
     const gtree_status status = run(stream, self);
-    stream_retire(stream, destroy_block, kept);
+    stream_retire(stream, block_destroy_all, kept);
     return status;
 }
 

@@ -76,6 +76,25 @@ gtree_status request_submit(gtree_stream *stream, request *self) {
     return status;
 }
 
+gtree_status block_keep(const request *self, kept_block **kept) {
+    if (!(*kept = host_allocate(1, sizeof **kept + self->native->block_size))) {
+        request_discard(self);
+        return GTREE_OUT_OF_MEMORY;
+    }
+    (*kept)->destroy = self->native->destroy;
+    if (self->native->block_size) memcpy((*kept)->bytes, self->native->block, self->native->block_size);
+    return GTREE_OK;
+}
+
+void block_destroy_all(gtree_stream *stream, void *first) {
+    (void)stream;
+    for (kept_block *kept = first, *next; kept; kept = next) {
+        next = kept->next;
+        kept->destroy(kept->bytes);
+        host_free(kept);
+    }
+}
+
 SLOW_PATH static gtree_status check_attributes(const gtree_attribute *attribute, const char *name) {
     for (int count = 0; attribute; attribute = attribute->next, count++) {
         if (count == MOST_ATTRIBUTES)

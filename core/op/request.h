@@ -28,6 +28,18 @@ static inline void request_discard(const request *self) {
     if (self->native && self->native->destroy) self->native->destroy((void *)self->native->block);
 }
 
+/* The device may need what a block owns, so a copy of it waits for the work to finish. */
+typedef struct kept_block {
+    struct kept_block *next;
+    void (*destroy)(void *block);
+    max_align_t bytes[];
+} kept_block;
+
+/* Discards the request if it fails. */
+gtree_status block_keep(const request *self, kept_block **kept);
+/* Destroys a list of them. The signature suits stream_retire. */
+void block_destroy_all(gtree_stream *stream, void *first);
+
 static inline bool argument_is_tensor(const gtree_argument *argument) {
     return argument->kind == GTREE_ARGUMENT_TENSOR || argument->kind == GTREE_ARGUMENT_EMBEDDED;
 }

@@ -110,6 +110,7 @@ typedef struct tape {
     ARRAY(uint32_t) outsides;
     ARRAY(uint32_t) written; /* Inputs and outside buffers. */
     ARRAY(span) spans;       /* Sorted by where they last were. */
+    bool was_compared;       /* The trace asked how an input overlaps another tensor. */
     bool exact_overlaps;     /* The deltas are in the signature too. */
     uint32_t *users;
     user_list *parameter_users;

@@ -150,6 +150,7 @@ static void compare(gtree_stream *stream, const gtree_tensor *input, const gtree
     uint32_t index;
     uint64_t offset;
     if (other->storage->base.home->device != input->storage->base.home->device) return;
+    self->tape->was_compared = true;
     self->tape->exact_overlaps |= storages_may_meet(input->storage, other->storage);
     if (self->failure != GTREE_OK) return;
     self->failure = find_buffer(stream, other, GTREE_READ, &index, &offset);

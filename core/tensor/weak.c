@@ -35,7 +35,7 @@ gtree_tensor *gtree_weak_lock(gtree_weak *weak) {
     return base;
 }
 
-void gtree_weak_release(gtree_weak *weak) {
+void gtree_weak_destroy(gtree_weak *weak) {
     if (!weak) return;
     process_lock();
     const bool last = --weak->references == 0;

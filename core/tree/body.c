@@ -17,9 +17,10 @@ gtree_status body_check_call(const gtree_stream *stream, const gtree_call_desc *
     if (desc->function->runtime != stream->device->runtime)
         return FAIL(GTREE_INVALID_ARGUMENT, "%s: the function and the stream belong to different runtimes",
                     function->name);
-    GTREE_TRY(check_count(function->name, "input", desc->input_count, function->inputs, desc->inputs));
-    GTREE_TRY(check_count(function->name, "output", desc->output_count, function->outputs, desc->outputs));
-    GTREE_TRY(check_count(function->name, "parameter", desc->parameter_count, function->parameters,
+    GTREE_TRY(check_count(function->name, "input", desc->input_count, function->input_count, desc->inputs));
+    GTREE_TRY(
+        check_count(function->name, "output", desc->output_count, function->output_count, desc->outputs));
+    GTREE_TRY(check_count(function->name, "parameter", desc->parameter_count, function->parameter_count,
                           desc->parameters));
     for (size_t i = 0; i < desc->input_count; i++)
         if (!desc->inputs[i]) return FAIL(GTREE_INVALID_ARGUMENT, "%s: input %zu is NULL", function->name, i);
@@ -151,9 +152,9 @@ gtree_status gtree_body_parameter(gtree_stream *stream, size_t index, gtree_scal
     if (!stream->frame)
         return FAIL(GTREE_INVALID_STATE, "gtree_body_parameter: no body is running on this stream");
     const gtree_function_desc *function = &stream->frame->function->desc;
-    if (index >= function->parameters)
+    if (index >= function->parameter_count)
         return FAIL(GTREE_INVALID_ARGUMENT, "gtree_body_parameter: index is %zu, but %s has %u parameters",
-                    index, function->name, function->parameters);
+                    index, function->name, function->parameter_count);
     *parameter = stream->frame->parameters[index];
     return GTREE_OK;
 }

@@ -40,8 +40,9 @@ HOT bool is_routine(const gtree_stream *stream, const gtree_call_desc *desc) {
     const gtree_function *function = desc->function;
     if (!function || stream->sink != &eager_sink || stream->locked_depth || stream->tree->is_watched)
         return false;
-    if (desc->input_count != function->desc.inputs || desc->output_count != function->desc.outputs ||
-        desc->parameter_count != function->desc.parameters)
+    if (desc->input_count != function->desc.input_count ||
+        desc->output_count != function->desc.output_count ||
+        desc->parameter_count != function->desc.parameter_count)
         return false;
     if ((!desc->inputs && desc->input_count) || (!desc->outputs && desc->output_count)) return false;
     for (size_t i = 0; i < desc->parameter_count; i++)

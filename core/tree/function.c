@@ -3,10 +3,10 @@
 
 static gtree_status check(const gtree_function_desc *desc) {
     if (!desc->body) return FAIL(GTREE_INVALID_ARGUMENT, "gtree_function_create: desc.body is NULL");
-    if (MAX(desc->inputs, MAX(desc->outputs, desc->parameters)) > GTREE_MAX_OPERANDS)
+    if (MAX(desc->input_count, MAX(desc->output_count, desc->parameter_count)) > GTREE_MAX_OPERANDS)
         return FAIL(GTREE_LIMIT_EXCEEDED, "%s: a function has at most %d inputs, outputs and parameters each",
                     desc->name, GTREE_MAX_OPERANDS);
-    for (uint32_t i = 0; desc->input_flags && i < desc->inputs; i++)
+    for (uint32_t i = 0; desc->input_flags && i < desc->input_count; i++)
         if (desc->input_flags[i] & ~(uint32_t)(GTREE_INPUT_STATIC | GTREE_INPUT_DONATED))
             return FAIL(GTREE_INVALID_ARGUMENT, "%s: input_flags[%u] has unknown bits: %#x", desc->name, i,
                         desc->input_flags[i]);
@@ -24,16 +24,16 @@ gtree_status gtree_function_create(gtree_runtime *runtime, const gtree_function_
     if (!given.max_recordings) given.max_recordings = DEFAULT_FUNCTION_RECORDINGS;
     GTREE_TRY(check(&given));
     const size_t name_size = strlen(given.name) + 1;
-    gtree_function *made = host_allocate(1, sizeof *made + given.inputs * sizeof(uint32_t) + name_size);
+    gtree_function *made = host_allocate(1, sizeof *made + given.input_count * sizeof(uint32_t) + name_size);
     if (!made) return GTREE_OUT_OF_MEMORY;
     uint32_t *flags = (uint32_t *)(made + 1);
-    for (uint32_t i = 0; given.input_flags && i < given.inputs; i++) {
+    for (uint32_t i = 0; given.input_flags && i < given.input_count; i++) {
         flags[i] = given.input_flags[i];
         made->donates |= (flags[i] & GTREE_INPUT_DONATED) != 0;
     }
     made->desc = given;
     made->desc.input_flags = flags;
-    made->desc.name = memcpy(flags + given.inputs, given.name, name_size);
+    made->desc.name = memcpy(flags + given.input_count, given.name, name_size);
     made->runtime = runtime;
     made->references = 1;
     runtime_retain(runtime);

@@ -25,7 +25,7 @@ static gtree_status shrink(gtree_stream *stream, gtree_tensor *const *in, gtree_
 static gtree_status grow(gtree_stream *stream, gtree_tensor *const *in, gtree_tensor **out, void *user) {
     (void)user;
     gtree_tensor *square;
-    GTREE_TRY(gtree_nn_mul(stream, in[0], in[0], &square));
+    GTREE_TRY(gtree_nn_multiply(stream, in[0], in[0], &square));
     return gtree_nn_add(stream, square, in[0], out);
 }
 
@@ -64,8 +64,8 @@ static gtree_status run(gtree_stream *stream, const model *net) {
 
 static gtree_status define(gtree_runtime *runtime, const char *name, gtree_body body, uint32_t outputs,
                            gtree_function **function) {
-    const gtree_function_desc desc = {GTREE_SIZED(gtree_function_desc), name, body, .inputs = 1,
-                                      .outputs = outputs};
+    const gtree_function_desc desc = {GTREE_SIZED(gtree_function_desc), name, body, .input_count = 1,
+                                      .output_count = outputs};
     return gtree_function_create(runtime, &desc, function);
 }
 

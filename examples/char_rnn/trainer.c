@@ -17,9 +17,14 @@ static gtree_status body(gtree_stream *stream, gtree_tensor *const *in, gtree_te
 static gtree_status create_stage(gtree_runtime *runtime, stage *made) {
     uint32_t flags[ACTIVATIONS];
     for (uint32_t i = 0; i < made->inputs; i++) flags[i] = GTREE_INPUT_DONATED;
-    const gtree_function_desc desc = {
-        GTREE_SIZED(gtree_function_desc), .name = made->name,       .body = body,    .user = made,
-        .inputs = made->inputs,           .outputs = made->outputs, .parameters = 1, .input_flags = flags};
+    const gtree_function_desc desc = {GTREE_SIZED(gtree_function_desc),
+                                      .name = made->name,
+                                      .body = body,
+                                      .user = made,
+                                      .input_count = made->inputs,
+                                      .output_count = made->outputs,
+                                      .parameter_count = 1,
+                                      .input_flags = flags};
     return gtree_function_create(runtime, &desc, &made->function);
 }
 

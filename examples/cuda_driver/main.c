@@ -123,10 +123,14 @@ static int after(void) {
         const gtree_kernel_desc loaded = {GTREE_SIZED(gtree_kernel_desc), "native", names[i], functions[i]};
         check(gtree_kernel_load(gtree_stream_device(stream), &loaded, &kernels[i]));
         gtree_function_desc part = {GTREE_SIZED(gtree_function_desc), names[i], adjust, kernels[i],
-                                    .inputs = 2};
+                                    .input_count = 2};
         if (i == DIFFUSE)
-            part = (gtree_function_desc){
-                GTREE_SIZED(gtree_function_desc), "spread", spread, kernels[i], .inputs = 1, .outputs = 2};
+            part = (gtree_function_desc){GTREE_SIZED(gtree_function_desc),
+                                         "spread",
+                                         spread,
+                                         kernels[i],
+                                         .input_count = 1,
+                                         .output_count = 2};
         check(gtree_function_create(runtime, &part, &parts[i]));
     }
 

@@ -95,8 +95,8 @@ static uint64_t run_on_device(cudaStream_t own_stream, cublasHandle_t blas) {
                                       .name = "layer",
                                       .body = layer,
                                       .user = &blas,
-                                      .inputs = 2,
-                                      .outputs = 1,
+                                      .input_count = 2,
+                                      .output_count = 1,
                                       .input_flags = flags};
     check(gtree_function_create(runtime, &desc, &function));
     check(gtree_tensor_create(stream, &matrix, weights, &inputs[0]));

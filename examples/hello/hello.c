@@ -20,7 +20,7 @@ static gtree_status body(gtree_stream *stream, gtree_tensor *const *in, gtree_te
 }
 
 int main(void) {
-    const gtree_function_desc desc = {GTREE_SIZED(gtree_function_desc), "double", body, .inputs = 1};
+    const gtree_function_desc desc = {GTREE_SIZED(gtree_function_desc), "double", body, .input_count = 1};
     gtree_runtime *runtime = NULL;
     gtree_stream *stream = NULL;
     gtree_function *function = NULL;

@@ -24,9 +24,9 @@ typedef struct gtree_function_desc {
     const char *name;
     gtree_body body;
     void *user;
-    uint32_t inputs;
-    uint32_t outputs;
-    uint32_t parameters; /* Scalars that change without a new tape. */
+    uint32_t input_count;
+    uint32_t output_count;
+    uint32_t parameter_count; /* Scalars that change without a new tape. */
     /* For each signature on each stream; default 32. At the limit, results are delivered outside the pool. */
     uint32_t max_recordings;
     const uint32_t *input_flags; /* NULL, or one entry for each input. */
@@ -62,8 +62,8 @@ typedef struct gtree_call_desc {
 GTREE_API gtree_status gtree_call_with(gtree_stream *stream, const gtree_call_desc *desc);
 
 /* Traces and records a call, and runs none of it. The outputs have undefined contents, and serve to prepare
- * the calls that follow. Inputs that are neither static nor in the pool may be anywhere later. Fails if no
- * recording can be made. */
+ * the calls that follow. Donated inputs are given up as in a call, so prepare with stand-ins. Inputs that are
+ * neither static nor in the pool may be anywhere later. Fails if no recording can be made. */
 GTREE_API gtree_status gtree_prepare(gtree_stream *stream, const gtree_call_desc *desc);
 
 /* Inside a body: one of its parameters, to pass on as an attribute or argument; and its call's key. */

@@ -43,7 +43,7 @@ GTREE_NN_UNARY(argmax)  /* i32, without the last axis. */
 /* gtree_nn_add(stream, a, b, &out), and so on. The first six broadcast as NumPy does. */
 GTREE_NN_BINARY(add)
 GTREE_NN_BINARY(subtract)
-GTREE_NN_BINARY(mul)
+GTREE_NN_BINARY(multiply)
 GTREE_NN_BINARY(divide)
 GTREE_NN_BINARY(tanh_backward) /* (1 - a * a) * b, where a is tanh's result and b its gradient. */
 GTREE_NN_BINARY(matmul)        /* [..., m, k] and [..., k, n]. Either may be a vector. */
@@ -54,7 +54,7 @@ GTREE_NN_BINARY(sample)        /* Probabilities [..., classes], draws [...] in [
 /* gtree_nn_add_scalar(stream, x, scalar, &out), and so on. */
 GTREE_NN_WITH_SCALAR(add_scalar)
 GTREE_NN_WITH_SCALAR(subtract_scalar)
-GTREE_NN_WITH_SCALAR(mul_scalar)
+GTREE_NN_WITH_SCALAR(multiply_scalar)
 GTREE_NN_WITH_SCALAR(divide_scalar)
 GTREE_NN_WITH_SCALAR(scalar_subtract) /* scalar - x */
 GTREE_NN_WITH_SCALAR(scalar_divide)   /* scalar / x */

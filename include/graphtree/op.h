@@ -27,10 +27,10 @@ typedef struct gtree_op_desc {
     size_t struct_size;
     /* "family.op". An op that is not registered is looked for in the plugin named "family". */
     const char *name;
-    uint32_t inputs;
-    uint32_t optional_inputs; /* How many more it accepts. */
-    uint32_t outputs;         /* Each is a new storage. An op that works in place has none. */
-    uint32_t attributes;
+    uint32_t input_count;
+    uint32_t optional_input_count; /* How many more it accepts. */
+    uint32_t output_count;         /* Each is a new storage. An op that works in place has none. */
+    uint32_t attribute_count;
     /* Bit masks over the inputs or attributes. */
     uint32_t written_inputs;
     /* Output 0 may take the place of one of these that has its layout and dies here. Honoured when the op is
@@ -55,7 +55,7 @@ typedef struct gtree_op_implementation {
     const char *backend;
     const char *format;
     /* Issues commands or other ops, in a scope. They may depend only on the layouts, alignments and
-     * attributes, and on how a written input overlaps the others. It may not read a value. */
+     * attributes, and on gtree_tensor_overlap. It may not read a value, nor view beyond an input. */
     gtree_status (*emit)(const gtree_op_context *context);
     void *user;
 } gtree_op_implementation;

@@ -73,7 +73,8 @@ typedef struct gtree_layout {
 
 typedef enum gtree_scalar_kind { GTREE_SCALAR_INTEGER = 0, GTREE_SCALAR_REAL = 1 } gtree_scalar_kind;
 
-/* An op's attribute, a kernel's argument or a function's parameter. */
+/* An op's attribute, a kernel's argument or a function's parameter. Converted to an integer dtype, an integer
+ * wraps, and a real is truncated and clamped, with NaN as 0. Floats round to nearest even. */
 typedef struct gtree_scalar {
     gtree_scalar_kind kind;
     /* 0 for a plain value. Otherwise this stands for a parameter whose value is not known yet:

@@ -10,12 +10,12 @@
     X(gelu, 2, 0, 0)              \
     X(add, 3, 0, 0)               \
     X(subtract, 3, 0, 0)          \
-    X(mul, 3, 0, 0)               \
+    X(multiply, 3, 0, 0)          \
     X(divide, 3, 0, 0)            \
     X(tanh_backward, 3, 0, 0)     \
     X(add_scalar, 2, 1, 0)        \
     X(subtract_scalar, 2, 1, 0)   \
-    X(mul_scalar, 2, 1, 0)        \
+    X(multiply_scalar, 2, 1, 0)   \
     X(divide_scalar, 2, 1, 0)     \
     X(scalar_subtract, 2, 1, 0)   \
     X(scalar_divide, 2, 1, 0)     \

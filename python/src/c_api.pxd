@@ -109,7 +109,7 @@ cdef extern from "<graphtree/graphtree.h>" nogil:
 
     ctypedef struct gtree_op_desc:
         size_t struct_size
-        uint32_t outputs
+        uint32_t output_count
     ctypedef struct gtree_apply_desc:
         size_t struct_size
         const char *op
@@ -128,7 +128,7 @@ cdef extern from "<graphtree/graphtree.h>" nogil:
         size_t struct_size
         const char *name
         gtree_body body
-        uint32_t inputs, outputs, parameters, max_recordings
+        uint32_t input_count, output_count, parameter_count, max_recordings
         const uint32_t *input_flags
     ctypedef struct gtree_call_desc:
         size_t struct_size

@@ -167,7 +167,7 @@ cdef class Function:
         desc.struct_size = sizeof(desc)
         desc.name = self.name
         desc.body = run_body
-        desc.inputs, desc.outputs, desc.parameters = made.inputs, capacity + 1, parameters
+        desc.input_count, desc.output_count, desc.parameter_count = made.inputs, capacity + 1, parameters
         desc.max_recordings = self.max_recordings
         desc.input_flags = <uint32_t *><uintptr_t>packed.ctypes.data
         check(gtree_function_create(runtime, &desc, &made.handle))

@@ -59,7 +59,7 @@ cdef tuple describe_op(name):
     with nogil:
         status = gtree_op_describe(runtime, text, &desc)
     check(status)
-    return output_counts.setdefault(name, (encoded, desc.outputs))
+    return output_counts.setdefault(name, (encoded, desc.output_count))
 
 
 cdef object apply_op(name, tuple inputs, tuple attributes=(), device=None):

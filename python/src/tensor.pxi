@@ -212,7 +212,7 @@ cdef class Tensor:
         return arithmetic(self, other, "nn.subtract", "nn.subtract_scalar")
 
     def __mul__(self, other):
-        return arithmetic(self, other, "nn.mul", "nn.mul_scalar")
+        return arithmetic(self, other, "nn.multiply", "nn.multiply_scalar")
 
     def __truediv__(self, other):
         return arithmetic(self, other, "nn.divide", "nn.divide_scalar")
@@ -224,7 +224,7 @@ cdef class Tensor:
         return arithmetic(self, other, None, "nn.scalar_subtract")
 
     def __rmul__(self, other):
-        return arithmetic(self, other, None, "nn.mul_scalar")
+        return arithmetic(self, other, None, "nn.multiply_scalar")
 
     def __rtruediv__(self, other):
         return arithmetic(self, other, None, "nn.scalar_divide")

@@ -37,7 +37,8 @@ says '^ok +fill'
 finds crash_at_entry 'plugin: crashed'
 
 export CHECK_FAULT=own_format
-run 0 check "$plugin"
+run 1 check "$plugin"
+says '^incomplete'
 says '^skipped +launch: .*--kernels own=FILE'
 never_says '^ok +(launch|graph|replay|format)'
 finds own_format 'launch: check_affine gave a wrong value' --kernels "own=$(dirname "$0")/../../tools/check/kernels.h"

@@ -93,6 +93,8 @@ static void each_block_is_destroyed_once(void) {
             blocks++;
             assert_int_equal(gtree_native(stream, &desc),
                              has_native_commands() ? GTREE_OK : GTREE_UNSUPPORTED);
+            if (flags && i && has_native_commands())
+                assert_true(blocks >= 2); /* The trie's, and this one, which has not run. */
         }
         OK(gtree_stream_synchronize(stream));
         assert_int_equal(blocks, flags && has_native_commands());

@@ -141,7 +141,7 @@ static void ops(void) {
             gtree_op_register(runtime, &(gtree_op_desc){GTREE_SIZED(gtree_op_desc), "ruleless"}));
     TOO_MUCH("32 inputs", gtree_op_register(runtime, &(gtree_op_desc){GTREE_SIZED(gtree_op_desc), "wide", 33,
                                                                       .shape_rule = accept}));
-    OK(gtree_op_register(runtime, &(gtree_op_desc){GTREE_SIZED(gtree_op_desc), "waits", .attributes = 1,
+    OK(gtree_op_register(runtime, &(gtree_op_desc){GTREE_SIZED(gtree_op_desc), "waits", .attribute_count = 1,
                                                    .shape_rule = accept}));
     gtree_apply_desc waits = {GTREE_SIZED(gtree_apply_desc), "waits", .attributes = &one,
                               .attribute_count = 1};

@@ -86,7 +86,7 @@ static void a_weak_reference_does_not_keep_a_storage(void) {
     gtree_tensor_release(locked);
     ramp(4, 0); /* It takes the same handle. */
     assert_null(gtree_weak_lock(weak));
-    gtree_weak_release(weak);
+    gtree_weak_destroy(weak);
 }
 
 static void a_scope_releases_what_was_not_kept_or_retained(void) {

@@ -75,7 +75,8 @@ static void call_and_check(gtree_function *function) {
 
 static gtree_function *counting_with(gtree_native_function native) {
     gtree_function *function = NULL;
-    const gtree_function_desc desc = {sizeof desc, "count", count_to_three, (void *)native, .outputs = 1};
+    const gtree_function_desc desc = {sizeof desc, "count", count_to_three, (void *)native,
+                                      .output_count = 1};
     OK(gtree_function_create(runtime, &desc, &function));
     return function;
 }
@@ -137,7 +138,7 @@ static gtree_status append_seven(gtree_stream *traced, gtree_tensor *const *in, 
 
 TEST(commands_and_calls_join_the_hosts_capture_or_are_refused) {
     gtree_function *function;
-    const gtree_function_desc desc = {sizeof desc, "append", append_seven, .inputs = 1};
+    const gtree_function_desc desc = {sizeof desc, "append", append_seven, .input_count = 1};
     OK(gtree_function_create(runtime, &desc, &function));
     for (int i = 0; i < 3; i++) OK(gtree_call(stream, function, &word, 1, NULL, 0));
 

@@ -15,7 +15,7 @@ static gtree_status fill_many_times(const gtree_op_context *context) {
 }
 
 static void a_path_is_cut_by_its_commands_too(void) {
-    OK(gtree_op_register(runtime, &(gtree_op_desc){GTREE_SIZED(gtree_op_desc), "test.fills", .inputs = 1,
+    OK(gtree_op_register(runtime, &(gtree_op_desc){GTREE_SIZED(gtree_op_desc), "test.fills", .input_count = 1,
                                                    .written_inputs = 1, .shape_rule = no_outputs}));
     OK(gtree_op_implement(runtime, &(gtree_op_implementation){GTREE_SIZED(gtree_op_implementation),
                                                               "test.fills", .emit = fill_many_times}));

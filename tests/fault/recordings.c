@@ -70,7 +70,7 @@ static void attempts_grow_rarer_until_one_succeeds(void) {
 
 static void a_failed_patch_drops_the_graph_and_keeps_the_result(void) {
     faulty_use(0, (gtree_stream_desc){0});
-    gtree_function *f = DEFINE(scaled, 1, 1, .parameters = 1);
+    gtree_function *f = DEFINE(scaled, 1, 1, .parameter_count = 1);
     known x = {ramp(8, 1), 1, 1}, y;
     faulty_arm("patch_graph", 1, 1, GTREE_DEVICE_ERROR);
     for (uint32_t i = 0; i < 10; i++) {

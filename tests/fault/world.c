@@ -83,19 +83,19 @@ static BODY(reading) {
 static gtree_status create_functions(world *self) {
     static const uint32_t donated[] = {GTREE_INPUT_DONATED}, second_static[] = {0, GTREE_INPUT_STATIC};
     static const gtree_function_desc descs[FUNCTIONS] = {
-        [TRIPLE] = {.name = "triple", triple, .inputs = 1},
-        [FIVEFOLD] = {.name = "fivefold", fivefold, .inputs = 1, .max_recordings = 2},
-        [SCALED] = {.name = "scaled", scaled, .inputs = 1, .parameters = 1},
-        [WEIGHTED] = {.name = "weighted", weighted, .inputs = 2, .input_flags = second_static},
-        [DONATING] = {.name = "donating", triple, .inputs = 1, .input_flags = donated},
-        [UPDATING] = {.name = "updating", updating, .inputs = 1},
-        [COPYING] = {.name = "copying", copying, .inputs = 1},
-        [READING] = {.name = "reading", reading, .inputs = 1},
+        [TRIPLE] = {.name = "triple", triple, .input_count = 1},
+        [FIVEFOLD] = {.name = "fivefold", fivefold, .input_count = 1, .max_recordings = 2},
+        [SCALED] = {.name = "scaled", scaled, .input_count = 1, .parameter_count = 1},
+        [WEIGHTED] = {.name = "weighted", weighted, .input_count = 2, .input_flags = second_static},
+        [DONATING] = {.name = "donating", triple, .input_count = 1, .input_flags = donated},
+        [UPDATING] = {.name = "updating", updating, .input_count = 1},
+        [COPYING] = {.name = "copying", copying, .input_count = 1},
+        [READING] = {.name = "reading", reading, .input_count = 1},
     };
     for (size_t i = 0; i < FUNCTIONS; i++) {
         gtree_function_desc desc = descs[i];
         desc.struct_size = sizeof desc;
-        desc.outputs = 1;
+        desc.output_count = 1;
         desc.user = self;
         GTREE_TRY(gtree_function_create(self->runtime, &desc, &self->functions[i]));
     }
@@ -120,7 +120,7 @@ gtree_status world_build(world *self) {
 static void free_scratch(scratch *own) {
     gtree_converter_destroy(own->converter);
     gtree_arena_destroy(own->arena);
-    gtree_weak_release(own->weak);
+    gtree_weak_destroy(own->weak);
     gtree_event_destroy(own->event);
     gtree_stream_destroy(own->stream);
     gtree_kernel_release(own->kernel);

@@ -130,7 +130,7 @@ static void watch(frame *self) {
     gtree_tensor *base = NULL;
     const gtree_status status = gtree_weak_create(*next_register(self), &weak);
     if (status == GTREE_OK) base = gtree_weak_lock(weak);
-    if (status == GTREE_OK) gtree_weak_release(weak);
+    if (status == GTREE_OK) gtree_weak_destroy(weak);
     store(self, status, base);
 }
 

@@ -21,8 +21,9 @@ static BODY(reading_then_capturing) {
 }
 
 static void a_bodys_input_is_not_taken_for_the_ops_operand(void) {
-    OK(gtree_op_register(runtime, &(gtree_op_desc){GTREE_SIZED(gtree_op_desc), "test.captured", .inputs = 1,
-                                                   .outputs = 1, .shape_rule = same_shape}));
+    OK(gtree_op_register(runtime,
+                         &(gtree_op_desc){GTREE_SIZED(gtree_op_desc), "test.captured", .input_count = 1,
+                                          .output_count = 1, .shape_rule = same_shape}));
     OK(gtree_op_implement(runtime, &(gtree_op_implementation){GTREE_SIZED(gtree_op_implementation),
                                                               "test.captured", .emit = copy_the_captured}));
     assert_ramp(CALL(DEFINE(reading_then_capturing, 2, 1), ramp(4, 10), ramp(4, 20)), 10, 1);

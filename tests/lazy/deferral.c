@@ -188,7 +188,7 @@ static BODY(decide) {
 
 static void a_body_that_reads_runs_every_time_and_replays_in_pieces(void) {
     gtree_tensor *x = ramp(1, 1), *total = ramp(1, 0), *y;
-    gtree_function *f = DEFINE(decide, 1, 1, .parameters = 1, .user = total);
+    gtree_function *f = DEFINE(decide, 1, 1, .parameter_count = 1, .user = total);
     for (uint32_t i = 0; i < 30; i++) {
         const gtree_scalar factor = gtree_integer(i + 2);
         OK(gtree_call_with(stream,

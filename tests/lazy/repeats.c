@@ -119,6 +119,35 @@ static void an_op_that_writes_notices_a_new_overlap(void) {
     }
 }
 
-MAIN(HEAVY_SCENARIO(any_change_to_a_launch_is_a_miss),
+static gtree_status one_element(const gtree_op_context *context) {
+    context->output_layouts[0] = *GTREE_SHAPE(GTREE_U32, 1);
+    return GTREE_OK;
+}
+
+static gtree_status emit_the_overlap(const gtree_op_context *context) {
+    return gtree_fill(context->stream, context->outputs[0],
+                      gtree_integer(gtree_tensor_overlap(context->inputs[0], context->inputs[1])));
+}
+
+static void so_does_an_op_that_only_reads(void) {
+    use_stream((gtree_stream_desc){.flags = GTREE_STREAM_LAZY});
+    OK(gtree_op_register(runtime, &(gtree_op_desc){GTREE_SIZED(gtree_op_desc), "overlap", 2, 0, 1,
+                                                   .shape_rule = one_element}));
+    OK(gtree_op_implement(runtime, &(gtree_op_implementation){GTREE_SIZED(gtree_op_implementation), "overlap",
+                                                              .emit = emit_the_overlap}));
+    gtree_tensor *x = ramp(32, 0), *answer;
+    for (int i = 0; i < 12; i++) {
+        const int start = (int[]){16, 4, 0}[i / 2 % 3];
+        if (i >= 6) mix_into(x, 0, x); /* Then it is not the first call of its step. */
+        OK(gtree_apply(stream, &(gtree_apply_desc){GTREE_SIZED(gtree_apply_desc), "overlap",
+                                                   (gtree_tensor *[]){slice(x, 0, 8), slice(x, start, 8)}, 2,
+                                                   NULL, 0, &answer, 1}));
+        assert_int_equal(consume(answer), start == 16 ? GTREE_DISJOINT
+                                          : start     ? GTREE_OVERLAPPING
+                                                      : GTREE_IDENTICAL);
+    }
+}
+
+MAIN(SCENARIO(so_does_an_op_that_only_reads), HEAVY_SCENARIO(any_change_to_a_launch_is_a_miss),
      HEAVY_SCENARIO(any_change_to_an_ops_operands_is_a_miss),
      SCENARIO(an_op_that_writes_notices_a_new_overlap))

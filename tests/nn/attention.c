@@ -70,8 +70,8 @@ static void decoding_traces_once(void **state) {
     gtree_function *function;
     OK(gtree_function_create(runtime,
                              &(gtree_function_desc){GTREE_SIZED(gtree_function_desc), .name = "decode",
-                                                    .body = decode, .user = cache.tensor, .inputs = 1,
-                                                    .outputs = 1, .parameters = 1},
+                                                    .body = decode, .user = cache.tensor, .input_count = 1,
+                                                    .output_count = 1, .parameter_count = 1},
                              &function));
     for (int64_t position = 0; position < CAPACITY + 2; position++) {
         const array token = random_array(DENSE, F32(BATCH, 1, HEADS, WIDTH), -1, 1);

@@ -48,7 +48,7 @@ static void it_is_captured_and_destroyed_with_its_stream(void **state) {
     OK(gtree_stream_create(runtime, device, NULL, &own));
     OK(gtree_function_create(runtime,
                              &(gtree_function_desc){GTREE_SIZED(gtree_function_desc), .name = "square",
-                                                    .body = square, .inputs = 1, .outputs = 1},
+                                                    .body = square, .input_count = 1, .output_count = 1},
                              &function));
     OK(gtree_tensor_create(own, F32(64, 64), NULL, &x));
     for (int call = 1; call <= 5; call++) {

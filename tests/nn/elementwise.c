@@ -12,7 +12,7 @@ FORMULA(tanh, tanh(x))
 FORMULA(gelu, 0.5 * x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))))
 FORMULA(add, x + y)
 FORMULA(subtract, x - y)
-FORMULA(mul, (x * y))
+FORMULA(multiply, (x * y))
 FORMULA(divide, x / y)
 FORMULA(tanh_backward, (1 - x * x) * y)
 FORMULA(taken_from, y - x)
@@ -32,7 +32,7 @@ static const struct {
     double (*formula)(double, double);
 } binary[] = {{gtree_nn_add, add_of},
               {gtree_nn_subtract, subtract_of},
-              {gtree_nn_mul, mul_of},
+              {gtree_nn_multiply, multiply_of},
               {gtree_nn_divide, divide_of},
               {gtree_nn_tanh_backward, tanh_backward_of}};
 
@@ -41,7 +41,7 @@ static const struct {
     double (*formula)(double, double);
 } with_scalar[] = {{gtree_nn_add_scalar, add_of},
                    {gtree_nn_subtract_scalar, subtract_of},
-                   {gtree_nn_mul_scalar, mul_of},
+                   {gtree_nn_multiply_scalar, multiply_of},
                    {gtree_nn_divide_scalar, divide_of},
                    {gtree_nn_scalar_subtract, taken_from_of},
                    {gtree_nn_scalar_divide, divided_into_of}};

@@ -77,7 +77,7 @@ static gtree_status symmetrize(gtree_stream *on, gtree_tensor *const *in, gtree_
     GTREE_TRY(gtree_tensor_transpose(on, doubled, 0, 1, &flipped));
     GTREE_TRY(gtree_nn_add(on, doubled, flipped, &sum));
     GTREE_TRY(gtree_nn_softmax(on, sum, &weights));
-    return gtree_nn_mul(on, weights, weights, &out[0]);
+    return gtree_nn_multiply(on, weights, weights, &out[0]);
 }
 
 static void outputs_that_replace_inputs_match_eager(void **state) {
@@ -86,7 +86,7 @@ static void outputs_that_replace_inputs_match_eager(void **state) {
     gtree_function *function;
     OK(gtree_function_create(runtime,
                              &(gtree_function_desc){GTREE_SIZED(gtree_function_desc), .name = "symmetrize",
-                                                    .body = symmetrize, .inputs = 1, .outputs = 1},
+                                                    .body = symmetrize, .input_count = 1, .output_count = 1},
                              &function));
     OK(symmetrize(stream, &x, &eager, NULL));
     for (int i = 0; i < 4; i++) {

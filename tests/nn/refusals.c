@@ -41,7 +41,7 @@ static void bad_dtypes_and_attributes(void **state) {
     gtree_tensor *out = NULL, *x = X(2, 3);
     const gtree_scalar half = gtree_real(0.5);
     REFUSED("input 0 is i32; it must be f32", gtree_nn_relu(stream, INDICES(2), &out));
-    REFUSED("input 1 is i32; it must be f32", gtree_nn_mul(stream, X(2), INDICES(2), &out));
+    REFUSED("input 1 is i32; it must be f32", gtree_nn_multiply(stream, X(2), INDICES(2), &out));
     REFUSED("input 1 is f32; it must be i32", gtree_nn_assign(stream, INDICES(2), X(2)));
     REFUSED("input 1 is f32; it must be i32", gtree_nn_embedding(stream, x, X(2), &out));
     REFUSED("input 1 is i32; it must be u64", gtree_nn_uniform(stream, x, INDICES(2)));

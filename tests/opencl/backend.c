@@ -99,7 +99,7 @@ static unsigned replay(void) {
     unsigned *launches = dlsym(layer, "layer_launches");
     gtree_function *function;
     OK(gtree_function_create(
-        runtime, &(gtree_function_desc){GTREE_SIZED(gtree_function_desc), "mixed", body, .inputs = 1},
+        runtime, &(gtree_function_desc){GTREE_SIZED(gtree_function_desc), "mixed", body, .input_count = 1},
         &function));
     int expected[COUNT] = {0, 1, 2, 3, 4, 5, 6, 7}, actual[COUNT];
     for (int call = 0; call < CALLS; call++) {

@@ -85,7 +85,7 @@ bool has_native_commands(void);
 gtree_function *define(gtree_function_desc desc);
 #define DEFINE(function, ins, outs, ...) \
     define((gtree_function_desc){        \
-        .name = #function, .body = function, .inputs = ins, .outputs = outs, __VA_ARGS__})
+        .name = #function, .body = function, .input_count = ins, .output_count = outs, __VA_ARGS__})
 
 /* Calls a function that has one output. */
 gtree_tensor *call_for_one(gtree_function *function, gtree_tensor *const *inputs, size_t count);

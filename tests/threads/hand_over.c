@@ -22,7 +22,7 @@ static bool is_lazy;
 static void discard(box *given) {
     if (!given) return;
     gtree_tensor_release(given->value.tensor);
-    gtree_weak_release(given->weak);
+    gtree_weak_destroy(given->weak);
 }
 
 /* On a lazy stream a result is handed over before it has been computed. */
@@ -76,7 +76,7 @@ static gtree_status use_and_release(gtree_stream *on, box *given, bool reads) {
     gtree_tensor *revived = gtree_weak_lock(given->weak);
     if (revived) GTREE_TRY(look_at(revived));
     gtree_tensor_release(revived);
-    gtree_weak_release(given->weak);
+    gtree_weak_destroy(given->weak);
     return GTREE_OK;
 }
 
@@ -140,7 +140,7 @@ static void a_result_that_is_locked_during_a_flush_has_its_value(void) {
     step();
     assert_non_null(locked);
     assert_int_equal(consume(locked), 3);
-    gtree_weak_release(watcher);
+    gtree_weak_destroy(watcher);
 }
 
 MAIN(HEAVY_SCENARIO(results_of_a_function), HEAVY_SCENARIO(results_that_are_still_deferred),

@@ -93,7 +93,7 @@ static void a_released_function_lets_go_of_its_tensors(void) {
     gtree_function_release(f);
     OK(gtree_stream_synchronize(stream));
     assert_null(gtree_weak_lock(weak));
-    gtree_weak_release(weak);
+    gtree_weak_destroy(weak);
     assert_int_equal(counts(NULL).tapes + counts(NULL).nodes, 0);
     assert_int_equal(counts(NULL).calls, 2);
     assert_ramp(y, 2, 2);

@@ -83,7 +83,7 @@ static void a_donated_input_that_is_held_survives(void) {
         learn(&net, activations);
         if (held) assert_int_equal(consume(held), before);
         assert_null(gtree_weak_lock(weak));
-        gtree_weak_release(weak);
+        gtree_weak_destroy(weak);
     }
     if (counting) ASSERT_HAS(logged, "backward: donated input 7 is still held");
 }

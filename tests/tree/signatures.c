@@ -99,7 +99,7 @@ static void a_nested_function_joins_the_callers_tape(void) {
 }
 
 static void a_parameter_changes_without_a_new_tape(void) {
-    gtree_function *f = DEFINE(scaled, 1, 1, .parameters = 1);
+    gtree_function *f = DEFINE(scaled, 1, 1, .parameter_count = 1);
     gtree_tensor *x = ramp(8, 1), *results[12];
     for (int i = 0; i < 12; i++) {
         const gtree_scalar factor = gtree_integer(i / 2);

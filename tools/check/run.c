@@ -12,6 +12,7 @@ enum { MAX_CHECKS = 64 };
 struct subject subject;
 
 static unsigned totals[SKIPPED + 1];
+static bool launch_was_skipped;
 
 static verdict print_line(const char *name, outcome result) {
     static const char *const words[] = {[PASSED] = "ok", [FAILED] = "FAILED", [SKIPPED] = "skipped"};
@@ -39,6 +40,8 @@ static const char *run_check(const check *self) {
         snprintf(result.detail, sizeof result.detail, "it needs `%s` to pass", blocker);
     else
         result = run_isolated(self->run);
+    launch_was_skipped |= result.verdict == SKIPPED && strcmp(self->name, "launch") == 0 &&
+                          strcmp(subject.backend, "meta") != 0;
     if (print_line(self->name, result) == PASSED) return NULL;
     return blocker ? blocker : self->name;
 }
@@ -107,6 +110,8 @@ bool run_all_checks(void) {
     } else {
         check_backend();
     }
+    if (launch_was_skipped && !totals[FAILED])
+        puts("incomplete: the required slot launch was not checked; its line says why");
     printf("\n%u passed, %u failed, %u skipped\n", totals[PASSED], totals[FAILED], totals[SKIPPED]);
-    return totals[FAILED] == 0;
+    return totals[FAILED] == 0 && !launch_was_skipped;
 }

@@ -125,8 +125,8 @@ static void add(float *out, const float *a, const float *b, int64_t count) {
     run_add((values){{out, (void *)a, (void *)b}}, origin, count);
 }
 
-static void mul(float *out, const float *a, const float *b, int64_t count) {
-    run_mul((values){{out, (void *)a, (void *)b}}, origin, count);
+static void multiply(float *out, const float *a, const float *b, int64_t count) {
+    run_multiply((values){{out, (void *)a, (void *)b}}, origin, count);
 }
 
 static void relu(float *out, const float *a, int64_t count) {
@@ -146,7 +146,7 @@ static const gtree_kernel_desc dense_kernels[] = {NN_ELEMENTWISE_KERNELS(DENSE)}
 const nn_loops NN_VARIANT(nn_loops) = {
     .name = EXPAND_AND_QUOTE(NN_VECTORS),
     .add = add,
-    .mul = mul,
+    .multiply = multiply,
     .relu = relu,
     .product_by_dots = NN_VARIANT(nn_product_by_dots),
     .product_by_rows = NN_VARIANT(nn_product_by_rows),

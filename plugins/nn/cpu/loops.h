@@ -21,7 +21,7 @@ typedef struct nn_loops {
     const char *name; /* "baseline", "avx2" or "avx512". */
     /* The loops of the dense kernels, as plain functions. `out` may be an input. */
     void (*add)(float *out, const float *a, const float *b, int64_t count);
-    void (*mul)(float *out, const float *a, const float *b, int64_t count);
+    void (*multiply)(float *out, const float *a, const float *b, int64_t count);
     void (*relu)(float *out, const float *a, int64_t count);
     nn_product_loop product_by_dots; /* Needs a_depth and b_depth of 1, as in `linear`. */
     nn_product_loop product_by_rows; /* Needs a b_column of 1. */

@@ -98,10 +98,10 @@ static gtree_status emit_attention(const gtree_op_context *context) {
 }
 
 const nn_op nn_attention_ops[] = {
-    {NN_DESC("cache_write", cache_rule, .inputs = 2, .written_inputs = 1, .attributes = 1,
+    {NN_DESC("cache_write", cache_rule, .input_count = 2, .written_inputs = 1, .attribute_count = 1,
              .parameter_attributes = 1),
      .emit = emit_cache_write, .kernel = NN_KERNEL_cache_write, .parameter_dtype = GTREE_I64},
-    {NN_DESC("attention", attention_rule, .inputs = 3, .outputs = 1, .attributes = 1,
+    {NN_DESC("attention", attention_rule, .input_count = 3, .output_count = 1, .attribute_count = 1,
              .parameter_attributes = 1),
      .emit = emit_attention},
     {{0}},

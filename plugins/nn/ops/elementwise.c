@@ -76,11 +76,13 @@ static gtree_status emit(const gtree_op_context *context) {
 
 #define ELEMENTWISE(text, entry, rule, ...) \
     { NN_DESC(text, rule, __VA_ARGS__), .emit = emit, .kernel = NN_KERNEL_##entry, .elementwise = true }
-#define UNARY(name) ELEMENTWISE(#name, name, unary_rule, .inputs = 1, .outputs = 1, .replaceable_inputs = 1)
-#define BINARY(name) ELEMENTWISE(#name, name, binary_rule, .inputs = 2, .outputs = 1, .replaceable_inputs = 3)
-#define WITH_SCALAR(name)                                                                    \
-    ELEMENTWISE(#name, name, unary_rule, .inputs = 1, .outputs = 1, .replaceable_inputs = 1, \
-                .attributes = 1, .parameter_attributes = 1)
+#define UNARY(name) \
+    ELEMENTWISE(#name, name, unary_rule, .input_count = 1, .output_count = 1, .replaceable_inputs = 1)
+#define BINARY(name) \
+    ELEMENTWISE(#name, name, binary_rule, .input_count = 2, .output_count = 1, .replaceable_inputs = 3)
+#define WITH_SCALAR(name)                                                                              \
+    ELEMENTWISE(#name, name, unary_rule, .input_count = 1, .output_count = 1, .replaceable_inputs = 1, \
+                .attribute_count = 1, .parameter_attributes = 1)
 
 const nn_op nn_elementwise_ops[] = {
     UNARY(relu),
@@ -89,20 +91,20 @@ const nn_op nn_elementwise_ops[] = {
     UNARY(gelu),
     BINARY(add),
     BINARY(subtract),
-    BINARY(mul),
+    BINARY(multiply),
     BINARY(divide),
     BINARY(tanh_backward),
     WITH_SCALAR(add_scalar),
     WITH_SCALAR(subtract_scalar),
-    WITH_SCALAR(mul_scalar),
+    WITH_SCALAR(multiply_scalar),
     WITH_SCALAR(divide_scalar),
     WITH_SCALAR(scalar_subtract),
     WITH_SCALAR(scalar_divide),
-    ELEMENTWISE("copy", copy, copy_rule, .inputs = 1, .outputs = 1, .replaceable_inputs = 1),
-    ELEMENTWISE("assign", copy, assign_rule, .inputs = 2, .written_inputs = 1),
-    ELEMENTWISE("accumulate", accumulate, accumulate_rule, .inputs = 2, .written_inputs = 1, .attributes = 1,
-                .parameter_attributes = 1),
-    ELEMENTWISE("adam", adam, adam_rule, .inputs = 4, .written_inputs = 7, .attributes = 4,
+    ELEMENTWISE("copy", copy, copy_rule, .input_count = 1, .output_count = 1, .replaceable_inputs = 1),
+    ELEMENTWISE("assign", copy, assign_rule, .input_count = 2, .written_inputs = 1),
+    ELEMENTWISE("accumulate", accumulate, accumulate_rule, .input_count = 2, .written_inputs = 1,
+                .attribute_count = 1, .parameter_attributes = 1),
+    ELEMENTWISE("adam", adam, adam_rule, .input_count = 4, .written_inputs = 7, .attribute_count = 4,
                 .parameter_attributes = 15),
     {{0}},
 };

@@ -80,12 +80,12 @@ static gtree_status emit_uniform(const gtree_op_context *context) {
 }
 
 const nn_op nn_indexed_ops[] = {
-    {NN_DESC("embedding", embedding_rule, .inputs = 2, .outputs = 1), .emit = emit_embedding,
+    {NN_DESC("embedding", embedding_rule, .input_count = 2, .output_count = 1), .emit = emit_embedding,
      .kernel = NN_KERNEL_embedding},
-    {NN_DESC("scatter_add", scatter_rule, .inputs = 3, .written_inputs = 1), .emit = emit_scatter,
+    {NN_DESC("scatter_add", scatter_rule, .input_count = 3, .written_inputs = 1), .emit = emit_scatter,
      .kernel = NN_KERNEL_scatter_add},
-    {NN_DESC("range", range_rule, .outputs = 1, .attributes = 2, .parameter_attributes = 1),
+    {NN_DESC("range", range_rule, .output_count = 1, .attribute_count = 2, .parameter_attributes = 1),
      .emit = emit_range, .kernel = NN_KERNEL_range, .parameter_dtype = GTREE_I64},
-    {NN_DESC("uniform", uniform_rule, .inputs = 2, .written_inputs = 3), .emit = emit_uniform},
+    {NN_DESC("uniform", uniform_rule, .input_count = 2, .written_inputs = 3), .emit = emit_uniform},
     {{0}},
 };

@@ -112,7 +112,8 @@ static gtree_status emit_linear(const gtree_op_context *context) {
 }
 
 const nn_op nn_product_ops[] = {
-    {NN_DESC("matmul", matmul_rule, .inputs = 2, .outputs = 1), .emit = emit_matmul},
-    {NN_DESC("linear", linear_rule, .inputs = 2, .optional_inputs = 1, .outputs = 1), .emit = emit_linear},
+    {NN_DESC("matmul", matmul_rule, .input_count = 2, .output_count = 1), .emit = emit_matmul},
+    {NN_DESC("linear", linear_rule, .input_count = 2, .optional_input_count = 1, .output_count = 1),
+     .emit = emit_linear},
     {{0}},
 };

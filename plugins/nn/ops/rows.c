@@ -95,16 +95,17 @@ static gtree_status emit_sum(const gtree_op_context *context) {
 }
 
 #define ROWS(name, rule, emitter, ...) \
-    { NN_DESC(#name, rule, .outputs = 1, __VA_ARGS__), .emit = (emitter), .kernel = NN_KERNEL_##name }
+    { NN_DESC(#name, rule, .output_count = 1, __VA_ARGS__), .emit = (emitter), .kernel = NN_KERNEL_##name }
 
 const nn_op nn_row_ops[] = {
-    ROWS(sum, sum_rule, emit_sum, .inputs = 1, .attributes = 1),
-    ROWS(softmax, normalise_rule, emit_normalise, .inputs = 1, .replaceable_inputs = 1),
-    ROWS(layer_norm, normalise_rule, emit_normalise, .inputs = 3, .attributes = 1, .parameter_attributes = 1),
-    ROWS(argmax, choice_rule, emit_classes, .inputs = 1),
-    ROWS(sample, choice_rule, emit_classes, .inputs = 2),
-    ROWS(cross_entropy, loss_rule, emit_classes, .inputs = 2),
-    ROWS(cross_entropy_backward, loss_gradient_rule, emit_classes, .inputs = 2, .attributes = 1,
+    ROWS(sum, sum_rule, emit_sum, .input_count = 1, .attribute_count = 1),
+    ROWS(softmax, normalise_rule, emit_normalise, .input_count = 1, .replaceable_inputs = 1),
+    ROWS(layer_norm, normalise_rule, emit_normalise, .input_count = 3, .attribute_count = 1,
+         .parameter_attributes = 1),
+    ROWS(argmax, choice_rule, emit_classes, .input_count = 1),
+    ROWS(sample, choice_rule, emit_classes, .input_count = 2),
+    ROWS(cross_entropy, loss_rule, emit_classes, .input_count = 2),
+    ROWS(cross_entropy_backward, loss_gradient_rule, emit_classes, .input_count = 2, .attribute_count = 1,
          .parameter_attributes = 1, .replaceable_inputs = 1),
     {{0}},
 };

@@ -11,7 +11,7 @@ int host_free(void) {
 
 static gtree_status square(gtree_stream *stream, gtree_tensor *const *in, gtree_tensor **out, void *user) {
     (void)user;
-    return gtree_nn_mul(stream, in[0], in[0], &out[0]);
+    return gtree_nn_multiply(stream, in[0], in[0], &out[0]);
 }
 
 static gtree_status run(gtree_stream *stream, gtree_function *function) {
@@ -32,7 +32,7 @@ static gtree_status run(gtree_stream *stream, gtree_function *function) {
 
 int main(void) {
     const gtree_function_desc desc = {GTREE_SIZED(gtree_function_desc), .name = "square", .body = square,
-                                      .inputs = 1, .outputs = 1};
+                                      .input_count = 1, .output_count = 1};
     gtree_runtime *runtime;
     gtree_stream *stream;
     gtree_function *function;

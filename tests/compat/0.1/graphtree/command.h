@@ -136,7 +136,7 @@ typedef struct gtree_native_desc {
     const void *block;
     size_t block_size;
     /* Called once on the block or its copy, when the device has finished with the command, or when
-     * gtree_native fails. */
+     * gtree_native fails. A tape keeps its copy until it is evicted. */
     void (*destroy)(void *block);
     uint32_t flags;
 } gtree_native_desc;

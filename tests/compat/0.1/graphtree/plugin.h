@@ -94,6 +94,7 @@ typedef struct gtree_backend {
     /* `sibling` is NULL, or a kernel from the same code that outlives this one, whose module may be shared.
      * `code_size` is set for text too. */
     gtree_status (*load_kernel)(void *device, const gtree_kernel_desc *desc, void *sibling, void **kernel);
+    /* Refuses an attribute that it does not know. */
     gtree_status (*launch)(void *device, void *stream, const gtree_command *command);
     gtree_status (*synchronize)(void *device, void *stream);
 

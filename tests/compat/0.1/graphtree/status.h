@@ -14,7 +14,8 @@
 
 /* Every public struct that a caller fills or provides starts with its size, so that it can grow:
  *     gtree_function_desc desc = {GTREE_SIZED(gtree_function_desc), .name = "layer"};
- * A field that the caller's version lacks reads as zero, and zero is always the default. */
+ * A field that the caller's version lacks reads as zero, and zero is always the default. In C++, zero the
+ * struct and assign its fields. */
 #define GTREE_SIZED(type) .struct_size = sizeof(type)
 
 typedef enum gtree_status {

@@ -36,8 +36,8 @@ GTREE_API gtree_tensor *gtree_tensor_retain(gtree_tensor *tensor);
 GTREE_API void gtree_tensor_release(gtree_tensor *tensor);
 
 /* A view with any dtype, shape, strides and flags, starting `offset` bytes after the source's first element.
- * Strides are taken as given, so 0 broadcasts. It must lie within the storage; a view of a function's input,
- * within that input. */
+ * Strides are taken as given, so 0 broadcasts. It must lie within the storage; a view of a function's or an
+ * op's input, within that input. */
 GTREE_API gtree_status gtree_tensor_view(gtree_stream *stream, gtree_tensor *source,
                                          const gtree_layout *layout, int64_t offset, gtree_tensor **view);
 
@@ -54,7 +54,8 @@ GTREE_API gtree_status gtree_tensor_reshape(gtree_stream *stream, gtree_tensor *
 /* Valid as long as the tensor. NULL for NULL. */
 GTREE_API const gtree_layout *gtree_tensor_layout(const gtree_tensor *tensor);
 
-/* Replaces the host's flags. No other thread may be using the tensor. */
+/* Replaces the host's flags. No other thread may be using the tensor. Flags are host state: a body sets them
+ * only on tensors that it made, and sees a captured tensor's as they were when it was traced. */
 GTREE_API gtree_status gtree_tensor_set_flags(gtree_tensor *tensor, uint32_t flags);
 
 typedef struct gtree_tensor_info {
@@ -95,10 +96,11 @@ GTREE_API gtree_status gtree_read(gtree_stream *stream, gtree_tensor *tensor, vo
 GTREE_API gtree_status gtree_tensor_address(gtree_stream *stream, gtree_tensor *tensor, void **address);
 
 /* A weak reference watches a storage without keeping it. Locking gives a new reference to its base
- * tensor, or NULL once it is gone. A watched storage is not reused by donation. */
+ * tensor, or NULL once it is gone. Deferred work and tapes keep their tensors too. A watched storage is not
+ * reused by donation. */
 GTREE_API gtree_status gtree_weak_create(gtree_tensor *tensor, gtree_weak **weak);
 GTREE_API gtree_tensor *gtree_weak_lock(gtree_weak *weak);
-GTREE_API void gtree_weak_release(gtree_weak *weak);
+GTREE_API void gtree_weak_destroy(gtree_weak *weak);
 
 /* A scope releases the tensors that the stream made inside it, if the host has not. Those in `keep` pass
  * to the enclosing scope, or else to the caller. Every body and op runs in a scope. */
