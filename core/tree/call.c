@@ -98,11 +98,36 @@ HOT bool is_settled(gtree_stream *stream, node *next, const gtree_call_desc *des
            handles_reserve(stream, desc->output_count, 0) == GTREE_OK;
 }
 
+/* A quick sign that the prediction had the wrong signature, and not merely a moved input or a held result. */
+static inline bool is_plainly_other(const variant *predicted, const gtree_call_desc *desc) {
+    if (predicted->identity != desc->function || predicted->tape->input_count != desc->input_count)
+        return true;
+    const gtree_tensor *first = desc->inputs && desc->input_count ? desc->inputs[0] : NULL;
+    return first && first->layout.bytes != predicted->tape->inputs[0].layout.bytes;
+}
+
+/* The host took another branch than last time, which is often settled too. */
+__attribute__((noinline)) static gtree_status call_elsewhere(gtree_stream *stream,
+                                                             const gtree_call_desc *desc) {
+    if (!desc->function || desc->input_count != desc->function->desc.input_count || !desc->inputs)
+        return call_quickly(stream, desc);
+    uint64_t hash = signature_hash_start(desc->function, desc->key);
+    for (size_t i = 0; i < desc->input_count; i++) {
+        if (!desc->inputs[i]) return call_quickly(stream, desc);
+        hash = layout_hash(hash, &desc->inputs[i]->layout);
+    }
+    const variant *kind = table_find(&stream->tree->variants, hash);
+    node *newest = kind && kind->nodes.count ? kind->nodes.items[kind->nodes.count - 1] : NULL;
+    return is_settled(stream, newest, desc) ? replay_simply(stream, newest, desc)
+                                            : call_quickly(stream, desc);
+}
+
 HOT gtree_status call_function(gtree_stream *stream, const gtree_call_desc *desc) {
     node *next = stream->tree->cursor->next;
     if (LIKELY(is_settled(stream, next, desc))) return replay_simply(stream, next, desc);
     const gtree_call_desc copy = *desc; /* So that on the way here it need not be in memory. */
-    return call_quickly(stream, &copy);
+    return next && is_plainly_other(next->variant, &copy) ? call_elsewhere(stream, &copy)
+                                                          : call_quickly(stream, &copy);
 }
 
 gtree_status gtree_call(gtree_stream *stream, gtree_function *function, gtree_tensor *const *inputs,

@@ -1,7 +1,7 @@
 #include "tree/match.h"
 
 uint64_t call_hash(const call *self) {
-    uint64_t hash = hash_word((uintptr_t)self->identity, self->key);
+    uint64_t hash = signature_hash_start(self->identity, self->key);
     for (uint32_t i = 0; i < self->input_count; i++) hash = layout_hash(hash, &self->inputs[i]->layout);
     return self->extra ? hash_bytes(hash, self->extra, self->extra_size) : hash;
 }

@@ -18,6 +18,10 @@ HOT bool variant_matches(const variant *self, const call *now) {
            (self->extra_size == now->extra_size && memcmp(self->extra, now->extra, now->extra_size) == 0);
 }
 
+static inline uint64_t signature_hash_start(const void *identity, uint64_t key) {
+    return hash_word((uintptr_t)identity, key);
+}
+
 uint64_t call_hash(const call *self);
 
 /* Whether the call's reference is the only way to an input's memory, and the call may reuse it. */

@@ -80,6 +80,12 @@ static bool make_way(gtree_stream *stream, const node *blocked, const call *now)
  * recording reuses that node's ranges and the loop closes. Moving may evict nodes, so each loop ends at its
  * first success. */
 static void move_held_results(gtree_stream *stream, const variant *wanted, call *now) {
+    /* On a deep path nothing may move, and asking that of each node would take the square of its depth. */
+    live_cursor cursor = {0};
+    const slot *live;
+    while ((live = slots_next_live(&stream->tree->slots, &cursor)) && !may_move(stream, live, now)) {
+    }
+    if (!live) return;
     for (size_t i = wanted->nodes.count; i-- > 0;)
         if (node_inputs_fit(stream, wanted->nodes.items[i], now) &&
             make_way(stream, wanted->nodes.items[i], now))

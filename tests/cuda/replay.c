@@ -128,6 +128,39 @@ TEST(a_settled_call_is_one_graph_launch) {
     assert_in_range(simcuda_calls(NULL), 1, 3);
     gtree_function_release(function);
 }
+
+static gtree_status append_four(gtree_stream *traced, gtree_tensor *const *in, gtree_tensor **out,
+                                void *user) {
+    (void)traced, (void)out, (void)user;
+    return launch_step(in[0], 4, behaves);
+}
+
+TEST(a_large_input_of_a_native_command_moves_by_updating_the_graph) {
+    enum { WORDS = 16 << 20, MOVES = 8 };
+    gtree_function *function;
+    gtree_tensor *whole, *window, *first;
+    OK(gtree_function_create(
+        runtime,
+        &(gtree_function_desc){GTREE_SIZED(gtree_function_desc), "append", append_four, .input_count = 1},
+        &function));
+    OK(gtree_scope_begin(stream));
+    OK(gtree_tensor_create(stream, GTREE_SHAPE(GTREE_U32, WORDS + 4 * MOVES), NULL, &whole));
+    for (int64_t i = 0; i < MOVES; i++) {
+        OK(gtree_tensor_slice(stream, whole, 0, 4 * i, WORDS, &window));
+        OK(gtree_tensor_slice(stream, window, 0, 0, 1, &first));
+        OK(gtree_fill(stream, first, gtree_integer(i)));
+        simcuda_reset_calls();
+        OK(gtree_call(stream, function, &window, 1, NULL, 0));
+        assert_int_equal(read_word(first), 10 * i + 4);
+    }
+    gtree_statistics statistics = {sizeof statistics};
+    OK(gtree_stream_statistics(stream, function, &statistics));
+    assert_int_equal(statistics.bytes_copied, 0);
+    assert_int_equal(statistics.replays, MOVES - 2);
+    assert_int_equal(simcuda_calls("cuGraphExecUpdate"), 1);
+    OK(gtree_scope_end(stream, NULL, 0));
+    gtree_function_release(function);
+}
 #endif
 
 static gtree_status append_seven(gtree_stream *traced, gtree_tensor *const *in, gtree_tensor **out,
@@ -200,6 +233,7 @@ int main(void) {
         ADOPTED(commands_and_calls_join_the_hosts_capture_or_are_refused),
 #ifdef SIMULATED
         ADOPTED(a_settled_call_is_one_graph_launch),
+        ADOPTED(a_large_input_of_a_native_command_moves_by_updating_the_graph),
 #endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
