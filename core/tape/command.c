@@ -109,11 +109,9 @@ void command_free(gtree_stream *stream, tape_command *command) {
 
 void command_bind(const tape_command *command, gtree_command *bound, const location *where,
                   const gtree_scalar *parameters, bool pointers) {
-    gtree_buffer *buffers = (gtree_buffer *)bound->buffers;
     for (uint32_t i = 0; i < bound->buffer_count; i++) {
         const use *each = &command->uses[i];
-        buffer_point(&buffers[i], location_plus(where[each->buffer], each->offset), pointers);
-        if (each->embedded) memcpy((char *)bound + each->embedded, &buffers[i].address, sizeof(void *));
+        command_point(command, bound, i, location_plus(where[each->buffer], each->offset), pointers);
     }
     for (uint32_t i = 0; i < command->parameter_count; i++) {
         const parameter_use *each = &command->parameters[i];

@@ -52,6 +52,7 @@ typedef struct payload {
     gtree_kernel *kernel;
     void (*destroy)(void *block);
     size_t block_size, attribute_bytes;
+    bool passed_trial;   /* See tree/trial.c. */
     max_align_t bytes[]; /* The block, the attributes, the name. */
 } payload;
 
@@ -137,6 +138,15 @@ gtree_status tape_finish(tape *self, gtree_tensor *const *inputs);
 gtree_status command_create(gtree_stream *stream, const request *from, tape_command **made);
 gtree_status command_copy(const tape_command *from, tape_command **made);
 void command_free(gtree_stream *stream, tape_command *command);
+
+/* Sets the address of one buffer in a clone of the command's form. */
+static inline void command_point(const tape_command *command, gtree_command *bound, uint32_t index,
+                                 location at, bool pointers) {
+    gtree_buffer *target = (gtree_buffer *)&bound->buffers[index];
+    const uint32_t embedded = command->uses[index].embedded;
+    buffer_point(target, at, pointers);
+    if (embedded) memcpy((char *)bound + embedded, &target->address, sizeof(void *));
+}
 
 /* Sets the addresses and parameters of a clone of the command's form. `where` has an entry for each buffer.
  */

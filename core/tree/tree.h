@@ -191,6 +191,10 @@ gtree_status node_build(gtree_stream *stream, node *self);
 void node_rebind(gtree_stream *stream, node *self, const call *now);
 gtree_status node_submit(gtree_stream *stream, node *self);
 
+/* trial.c */
+/* Fails if a native command cannot be captured, and marks all such. It touches no tensor's memory. */
+gtree_status node_try_native_commands(gtree_stream *stream, const node *about);
+
 /* run.c */
 /* Runs a call by any means. `fitting` may be NULL. */
 gtree_status tree_run(gtree_stream *stream, variant *wanted, node *fitting, call *now);

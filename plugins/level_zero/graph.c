@@ -62,6 +62,15 @@ static ze_result_t close_replica(const struct replica *replica) {
     return ze.CommandListClose(replica->list);
 }
 
+/* A native command may append to the host's list by mistake. That work stays in order, for the core to find.
+ */
+static gtree_status order_stray_work(struct stream *stream) {
+    pthread_mutex_lock(&stream->lock);
+    const gtree_status status = stream->shared ? append_barrier(stream->list) : GTREE_OK;
+    pthread_mutex_unlock(&stream->lock);
+    return status;
+}
+
 static gtree_status record(struct device *device, struct stream *stream, const gtree_command *const *commands,
                            size_t count, size_t *culprit, struct replica *replica) {
     const ze_result_t opened = open_replica(device, stream, replica);
@@ -74,6 +83,7 @@ static gtree_status record(struct device *device, struct stream *stream, const g
         const gtree_status status = append_command(device, replica->list, commands[i]);
         if (status != GTREE_OK) *culprit = i;
         GTREE_TRY(status);
+        if (commands[i]->kind == GTREE_COMMAND_NATIVE) GTREE_TRY(order_stray_work(stream));
     }
     return check(close_replica(replica), "close a command list");
 }

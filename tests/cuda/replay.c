@@ -113,7 +113,80 @@ TEST(a_command_on_another_stream_is_never_left_out) {
     expect_to_go_around(strays, "library added nothing");
 }
 
+/* As a library whose handle is still bound to the host's stream. */
+static gtree_status uses_the_hosts_stream(const gtree_native_call *call) {
+    DRIVER(step_on(own_stream, call));
+    return GTREE_OK;
+}
+
+static gtree_status uses_both_streams(const gtree_native_call *call) {
+    GTREE_TRY(behaves(call));
+    return uses_the_hosts_stream(call);
+}
+
+/* Appends 1 to its input, then 2 and 3 through the suspect, then 4 through a command that behaves. */
+static gtree_status append_in_place(gtree_stream *traced, gtree_tensor *const *in, gtree_tensor **out,
+                                    void *suspect) {
+    (void)traced, (void)out;
+    GTREE_TRY(launch_step(in[0], 1, NULL));
+    GTREE_TRY(launch_step(in[0], 2, (gtree_native_function)suspect));
+    GTREE_TRY(launch_step(in[0], 3, (gtree_native_function)suspect));
+    return launch_step(in[0], 4, behaves);
+}
+
+static void expect_each_write_once(gtree_native_function suspect, uint32_t expected, const char *reason) {
+    gtree_function *function;
+    const gtree_function_desc desc = {sizeof desc, "append", append_in_place, (void *)suspect,
+                                      .input_count = 1};
+    OK(gtree_function_create(runtime, &desc, &function));
+    for (int i = 0; i < CALLS; i++) {
+        OK(gtree_fill(stream, word, gtree_integer(0)));
+        OK(gtree_call(stream, function, &word, 1, NULL, 0));
+        if (i == 1) CONTAINS(gtree_stream_reason(stream), reason);
+        assert_int_equal(read_word(word), expected);
+    }
+    gtree_statistics statistics = {sizeof statistics};
+    OK(gtree_stream_statistics(stream, function, &statistics));
+    assert_int_equal(statistics.failed_recordings, 1);
+    assert_int_equal(statistics.replays, 2);
+    gtree_function_release(function);
+}
+
+TEST(work_on_another_stream_writes_in_place_only_once) {
+    expect_each_write_once(strays, 1234, "command 1, library");
+    expect_each_write_once(uses_the_hosts_stream, 1234, "library added nothing");
+}
+
+TEST(work_on_two_streams_is_never_half_left_out) {
+    expect_each_write_once(uses_both_streams, 122334,
+                           "command 1, library: its work ran while it was being recorded");
+}
+
 #ifdef SIMULATED
+TEST(a_full_device_records_a_native_command_without_its_trial) {
+    gtree_function *function = counting_with(behaves);
+    call_and_check(function);
+    simcuda_reset_calls();
+    simcuda_fail("cuMemAlloc", 0, 1, CUDA_ERROR_OUT_OF_MEMORY);
+    call_and_check(function);
+    assert_int_equal(simcuda_calls("cuMemAlloc"), 1);
+    assert_int_equal(simcuda_calls("cuGraphLaunch"), 1);
+    gtree_function_release(function);
+}
+
+TEST(a_native_command_is_tried_once_for_all_recordings) {
+    gtree_function *function = counting_with(behaves);
+    gtree_tensor *held;
+    simcuda_reset_calls();
+    call_and_check(function);
+    OK(gtree_call(stream, function, NULL, 0, &held, 1));
+    assert_int_equal(simcuda_calls("cuStreamBeginCapture"), 2);
+    for (int i = 0; i < CALLS; i++) call_and_check(function);
+    assert_int_equal(simcuda_calls("cuStreamBeginCapture"), 3);
+    gtree_tensor_release(held);
+    gtree_function_release(function);
+}
+
 TEST(a_settled_call_is_one_graph_launch) {
     gtree_function *function = counting_with(behaves);
     gtree_tensor *result;
@@ -230,8 +303,12 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ADOPTED(a_command_that_synchronizes_still_gives_its_value),
         ADOPTED(a_command_on_another_stream_is_never_left_out),
+        ADOPTED(work_on_another_stream_writes_in_place_only_once),
+        ADOPTED(work_on_two_streams_is_never_half_left_out),
         ADOPTED(commands_and_calls_join_the_hosts_capture_or_are_refused),
 #ifdef SIMULATED
+        ADOPTED(a_full_device_records_a_native_command_without_its_trial),
+        ADOPTED(a_native_command_is_tried_once_for_all_recordings),
         ADOPTED(a_settled_call_is_one_graph_launch),
         ADOPTED(a_large_input_of_a_native_command_moves_by_updating_the_graph),
 #endif

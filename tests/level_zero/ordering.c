@@ -62,17 +62,41 @@ static gtree_status native_copy(const gtree_native_call *call) {
                        GTREE_ARGUMENT(void *, call->arguments, 1));
 }
 
+static void *hosts_list;
+
+static gtree_status stray_copy(const gtree_native_call *call) {
+    return native_copy(&(gtree_native_call){sizeof *call, hosts_list, call->arguments});
+}
+
+static gtree_native_function copier;
+
 static gtree_status goes_round(gtree_stream *on, gtree_tensor *const *in, gtree_tensor **out, void *user) {
     (void)in, (void)out, (void)user;
     const gtree_argument sides[] = {gtree_tensor_argument(words[1], GTREE_WRITE),
                                     gtree_tensor_argument(words[0], GTREE_READ)};
     GTREE_TRY(shift(on, 0, 2, 1));
-    GTREE_TRY(gtree_native(
-        on, &(gtree_native_desc){GTREE_SIZED(gtree_native_desc), "copy", native_copy, sides, 2}));
+    GTREE_TRY(
+        gtree_native(on, &(gtree_native_desc){GTREE_SIZED(gtree_native_desc), "copy", copier, sides, 2}));
     return shift(on, 2, 1, 2);
 }
 
+TEST(a_native_command_on_the_hosts_list_is_never_left_out) {
+    OK(gtree_stream_native(stream, &hosts_list));
+    copier = stray_copy;
+    gtree_function *function = function_of(goes_round);
+    uint32_t expected = 0;
+    for (int i = 0; i < 6; i++) {
+        OK(gtree_call(stream, function, NULL, 0, NULL, 0));
+        if (i == 1) assert_non_null(strstr(gtree_stream_reason(stream), "command 1, copy: its work ran"));
+        expected = expected * 100 + 12;
+        assert_int_equal(word(2), expected);
+    }
+    assert_int_equal(replays(), 2);
+    gtree_function_release(function);
+}
+
 TEST(a_native_command_is_recorded_in_its_place) {
+    copier = native_copy;
     gtree_function *function = function_of(goes_round);
     for (int i = 0; i < 4; i++) OK(gtree_call(stream, function, NULL, 0, NULL, 0));
     assert_int_equal(word(2), 12121212);
@@ -118,6 +142,7 @@ int main(void) {
         ON_DEVICE(a_wait_outlives_the_events_next_record_and_its_destruction),
         ON_DEVICE(an_upload_larger_than_the_staging_pages_forgets_its_source),
         ON_DEVICE(a_native_command_is_recorded_in_its_place),
+        ON_DEVICE(a_native_command_on_the_hosts_list_is_never_left_out),
         ON_DEVICE(the_host_appends_to_its_adopted_list_without_barriers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

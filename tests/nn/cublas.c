@@ -59,8 +59,8 @@ static void it_is_captured_and_destroyed_with_its_stream(void **state) {
         gtree_tensor_release(out);
         for (int i = 0; i < 64 * 64; i++) assert_true(got[i] == (float)(64 * call * call));
     }
-    assert_int_equal(stand_in_cublas.products - before.products, if_it_starts(2));
-    assert_int_equal(stand_in_cublas.captured - before.captured, if_it_starts(1));
+    assert_int_equal(stand_in_cublas.products - before.products, if_it_starts(3));
+    assert_int_equal(stand_in_cublas.captured - before.captured, if_it_starts(2)); /* One is its trial. */
     assert_int_equal(stand_in_cublas.handles - before.handles, if_it_starts(1));
     gtree_tensor_release(x);
     gtree_function_release(function);

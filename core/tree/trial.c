@@ -1,0 +1,144 @@
+/* A native command's first capture is a trial, in which it writes to scratch memory. One that ignores the
+ * stream that it is given then spoils no tensor, and gives itself away by changing the scratch. */
+#include "tensor/cache.h"
+#include "tree/tree.h"
+
+enum {
+    WATCHED_BYTES = 256 << 10, /* The start of the scratch, which is marked and read back. */
+    /* Each watched word. It is harmless as an index, and changes when it is cleared, scaled or added to. */
+    MARK = 1,
+};
+
+typedef struct trial {
+    gtree_stream *stream;
+    ARRAY(tape_command *) suspects;
+    ARRAY(gtree_command *) bound; /* For each suspect. */
+    location scratch;
+    uint64_t size;
+    uint64_t *words; /* The host's side of the watched part. */
+    size_t word_count;
+} trial;
+
+/* Puts a command's written buffers side by side, each as aligned as the real one, and returns their extent.
+ * With no `scratch` it only measures. */
+static uint64_t divert(const tape_command *command, gtree_command *bound, const location *scratch,
+                       bool pointers) {
+    uint64_t end = 0;
+    for (uint32_t i = 0; i < bound->buffer_count; i++) {
+        const gtree_buffer *real = &bound->buffers[i];
+        if (!(real->access & GTREE_WRITE) || !real->size) continue;
+        const uint64_t start = end + (pointers ? (uintptr_t)real->address : real->offset) % BLOCK_ALIGNMENT;
+        end = round_up(start + real->size, BLOCK_ALIGNMENT);
+        if (scratch) command_point(command, bound, i, location_plus(*scratch, start), pointers);
+    }
+    return end;
+}
+
+static gtree_status gather(trial *self, const node *about) {
+    const tape *traced = about->variant->tape;
+    for (size_t i = 0; i < traced->commands.count; i++) {
+        tape_command *each = traced->commands.items[i];
+        if (each->form->kind != GTREE_COMMAND_NATIVE || each->uncapturable || each->payload->passed_trial)
+            continue;
+        const uint64_t size =
+            divert(each, about->commands[i], NULL, device_has_pointers(self->stream->device));
+        if (!size) continue;
+        self->size = MAX(self->size, size);
+        GTREE_TRY(ARRAY_PUSH(self->suspects, each));
+        GTREE_TRY(ARRAY_RESERVE(self->bound, self->suspects.count));
+        void *room = host_allocate(1, each->form_size);
+        if (!room) return GTREE_OUT_OF_MEMORY;
+        self->bound.items[self->bound.count++] = bound_clone(about->commands[i], each->form_size, room);
+    }
+    return GTREE_OK;
+}
+
+/* Writes the watched words to the scratch or reads them from it, and waits. */
+static gtree_status exchange(const trial *self, gtree_access access) {
+    gtree_stream *stream = self->stream;
+    const bool writes = access == GTREE_WRITE;
+    const uint64_t size = self->word_count * sizeof *self->words;
+    const gtree_buffer host = {.address = self->words,
+                               .size = size,
+                               .access = writes ? GTREE_READ : GTREE_WRITE},
+                       scratch = buffer_at(stream->device, self->scratch, size, access);
+    GTREE_TRY(DEVICE_CALL(stream->device, copy, stream->queue.handle, writes ? &scratch : &host,
+                          writes ? &host : &scratch));
+    return queue_drain(&stream->queue);
+}
+
+/* Builds a graph of some suspects, and never launches it. `*is_guilty` says that one of them is to blame. */
+static gtree_status try_suspects(const trial *self, size_t first, size_t count, bool *is_guilty) {
+    gtree_stream *stream = self->stream;
+    size_t culprit = SIZE_MAX;
+    void *graph = NULL;
+    *is_guilty = false;
+    for (size_t i = 0; i < self->word_count; i++) self->words[i] = MARK;
+    GTREE_TRY(exchange(self, GTREE_WRITE));
+    gtree_status status =
+        DEVICE_CALL(stream->device, build_graph, stream->queue.handle,
+                    (const gtree_command *const *)self->bound.items + first, count, &culprit, &graph);
+    if (status != GTREE_OK) {
+        *is_guilty = culprit < count && status != GTREE_OUT_OF_MEMORY && status != GTREE_DEVICE_LOST;
+        return status;
+    }
+    status = exchange(self, GTREE_READ);
+    stream->device->backend.destroy_graph(stream->device->handle, graph);
+    for (size_t i = 0; status == GTREE_OK && i < self->word_count; i++) *is_guilty |= self->words[i] != MARK;
+    if (!*is_guilty) return status;
+    return FAIL(GTREE_UNSUPPORTED,
+                "its work ran while it was being recorded; enqueue only on the stream that "
+                "it is given, or mark it GTREE_NATIVE_UNCAPTURABLE");
+}
+
+/* Tries each alone, so that the next attempt goes around all that are guilty. The message names the first. */
+static gtree_status convict(const trial *self, const tape *traced, gtree_status status) {
+    for (size_t i = self->suspects.count, index = traced->commands.count; i-- > 0;) {
+        tape_command *each = self->suspects.items[i];
+        while (traced->commands.items[--index] != each) {
+        }
+        const saved_error saved = error_save();
+        const gtree_status alone = try_suspects(self, i, 1, &each->uncapturable);
+        if (each->uncapturable)
+            status = error_context(alone, "command %zu, %s", index, each->form->name);
+        else
+            error_restore(&saved);
+    }
+    return status;
+}
+
+static gtree_status hold_trial(trial *self, const tape *traced) {
+    gtree_stream *stream = self->stream;
+    self->word_count = MIN(self->size, WATCHED_BYTES) / sizeof *self->words;
+    TRY_ALLOCATE(self->words, self->word_count);
+    gtree_status status = memory_allocate(stream, self->size, &self->scratch);
+    /* Commands that keep the rules must still replay on a device that is nearly full. */
+    if (status != GTREE_OK) return status == GTREE_OUT_OF_MEMORY ? GTREE_OK : status;
+    for (size_t i = 0; i < self->suspects.count; i++)
+        divert(self->suspects.items[i], self->bound.items[i], &self->scratch,
+               device_has_pointers(stream->device));
+    bool is_guilty;
+    status = try_suspects(self, 0, self->suspects.count, &is_guilty);
+    if (is_guilty) status = convict(self, traced, status);
+    for (size_t i = 0; status == GTREE_OK && i < self->suspects.count; i++)
+        self->suspects.items[i]->payload->passed_trial = true;
+    const saved_error saved = error_save();
+    queue_drain(&stream->queue);
+    memory_free(stream, self->scratch.memory, self->size);
+    error_restore(&saved);
+    return status;
+}
+
+gtree_status node_try_native_commands(gtree_stream *stream, const node *about) {
+    const gtree_backend *backend = &stream->device->backend;
+    /* A synchronous backend has no other stream to stray to. */
+    if (!backend->build_graph || (backend->flags & GTREE_BACKEND_SYNCHRONOUS)) return GTREE_OK;
+    trial self = {stream};
+    gtree_status status = gather(&self, about);
+    if (status == GTREE_OK && self.suspects.count) status = hold_trial(&self, about->variant->tape);
+    for (size_t i = 0; i < self.bound.count; i++) host_free(self.bound.items[i]);
+    host_free(self.words);
+    ARRAY_FREE(self.bound);
+    ARRAY_FREE(self.suspects);
+    return status;
+}
