@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#define NO_ITEM UINT32_MAX
-
 /* An attempt whose records pass this many bytes is cut short. */
 enum { MAX_RECORD_BYTES = 32 << 20 };
 
@@ -69,7 +67,7 @@ static const plan_section *choose_section(plan_fitter *fitter) {
 /* A lifted item at the floor comes first, since its only move is to rise again. */
 static uint32_t choose_item(const plan_fitter *fitter, const plan_section *section, const uint64_t *hints) {
     bool chosen_has_hint = false;
-    uint32_t chosen = NO_ITEM;
+    uint32_t chosen = PLAN_NO_ITEM;
     for (uint32_t i = 0; i < section->member_count; i++) {
         const uint32_t item = section->members[i];
         const plan_position *position = &fitter->partial.positions[item];
@@ -77,7 +75,7 @@ static uint32_t choose_item(const plan_fitter *fitter, const plan_section *secti
         if (position->low > position->ground) return item;
         const bool has_hint = hints && hints[item] == position->low;
         if (chosen_has_hint && !has_hint) continue;
-        if (chosen != NO_ITEM && has_hint == chosen_has_hint &&
+        if (chosen != PLAN_NO_ITEM && has_hint == chosen_has_hint &&
             fitter->preference[item] <= fitter->preference[chosen])
             continue;
         chosen = item;

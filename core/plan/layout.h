@@ -12,6 +12,8 @@
 
 #include <graphtree/plan.h>
 
+#define PLAN_NO_ITEM UINT32_MAX
+
 typedef struct plan_item {
     uint64_t size;  /* Not zero. */
     uint64_t fixed; /* Its offset, or GTREE_PLAN_ANYWHERE. */
@@ -40,9 +42,23 @@ static inline bool plan_is_fixed(const plan_item *item) {
     return item->fixed != GTREE_PLAN_ANYWHERE;
 }
 
-/* Whether the best plan is within 0.5% of the bound, where the quick mode stops. */
-static inline bool plan_layout_is_close(const plan_layout *layout) {
-    return layout->total - layout->bound <= layout->bound / 200;
+/* Whether `top` is at most 0.5% over the bound. The quick mode stops at such a total. */
+static inline bool plan_is_close(const plan_layout *layout, uint64_t top) {
+    return top <= layout->bound || top - layout->bound <= layout->bound / 200;
+}
+
+/* The lowest offset from `offset` on at which the item misses the fixed ranges. Adds its steps to `*work`. */
+static inline uint64_t plan_clear_of_fixed(const plan_layout *layout, const plan_item *item, uint64_t offset,
+                                           uint64_t *work) {
+    uint32_t i = 0;
+    for (; i < layout->fixed_count && offset < layout->fixed_top; i++) {
+        const plan_item *fixed = &layout->items[layout->fixed_items[i]];
+        if (fixed->fixed >= offset + item->size) break;
+        if (item->begin < fixed->end && fixed->begin < item->end)
+            offset = MAX(offset, fixed->fixed + fixed->size);
+    }
+    *work += i;
+    return offset;
 }
 
 /* Checks the buffers and fills a zeroed `layout`. The problem's alignment is not zero. */
@@ -56,6 +72,8 @@ gtree_status plan_sweep(plan_layout *layout);
 /* Gives up after about `work_limit` steps, each a few nanoseconds and at most six bytes, or when
  * `timer` expires, if there is one. */
 gtree_status plan_largest_first(plan_layout *layout, uint64_t work_limit, plan_timer *timer);
+/* Makes a few plans. It stops at one that is close to the bound, or after about `work_limit` steps. */
+gtree_status plan_skyline(plan_layout *layout, uint64_t work_limit);
 /* Improves the plan until `deadline`, in the seconds of plan_seconds_now, or until none is better. */
 gtree_status plan_search(plan_layout *layout, double deadline);
 

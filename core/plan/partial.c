@@ -1,20 +1,8 @@
 /* The moves of the search, and the inference that shows early that a plan cannot fit. */
 #include "plan/partial.h"
 
-static bool live_together(const plan_item *a, const plan_item *b) {
-    return a->begin < b->end && b->begin < a->end;
-}
-
-/* The lowest offset from `offset` on at which the item misses the fixed ranges. */
 static uint64_t clear_of_fixed(plan_partial *partial, const plan_item *item, uint64_t offset) {
-    const plan_layout *layout = partial->layout;
-    for (uint32_t i = 0; i < layout->fixed_count; i++) {
-        const plan_item *fixed = &layout->items[layout->fixed_items[i]];
-        if (fixed->fixed >= offset + item->size) break;
-        if (live_together(item, fixed)) offset = MAX(offset, fixed->fixed + fixed->size);
-        partial->work++;
-    }
-    return offset;
+    return plan_clear_of_fixed(partial->layout, item, offset, &partial->work);
 }
 
 gtree_status plan_partial_open(plan_partial *partial, const plan_layout *layout) {

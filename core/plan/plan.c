@@ -5,16 +5,27 @@
 #include <math.h>
 
 enum {
-    /* The quick mode's limit is on steps, not time, which keeps it deterministic. */
+    /* The quick mode's limits are on steps, not time, which keeps it deterministic. */
     QUICK_STEPS = 1000000,
     QUICK_STEPS_PER_ITEM = 200,
+    SKYLINE_STEPS_PER_ITEM = 500, /* A tighter limit for a small problem. */
+    /* Fewer items are planned in a microsecond or two, which the skyline's rounds would multiply. */
+    SKYLINE_LEAST_ITEMS = 16,
 };
+
+static gtree_status plan_quickly(plan_layout *layout) {
+    GTREE_TRY(plan_sweep(layout));
+    if (plan_is_close(layout, layout->total)) return GTREE_OK;
+    const uint64_t steps = QUICK_STEPS + (uint64_t)QUICK_STEPS_PER_ITEM * layout->count;
+    GTREE_TRY(plan_largest_first(layout, steps, NULL));
+    const uint64_t movable = layout->count - layout->fixed_count;
+    if (plan_is_close(layout, layout->total) || movable < SKYLINE_LEAST_ITEMS) return GTREE_OK;
+    return plan_skyline(layout, MIN(steps, SKYLINE_STEPS_PER_ITEM * movable));
+}
 
 /* A deadline of 0 is the quick mode. A search starts from that plan, so it is never worse. */
 static gtree_status run_strategies(plan_layout *layout, double deadline) {
-    GTREE_TRY(plan_sweep(layout));
-    const uint64_t steps = QUICK_STEPS + (uint64_t)QUICK_STEPS_PER_ITEM * layout->count;
-    if (!plan_layout_is_close(layout)) GTREE_TRY(plan_largest_first(layout, steps, NULL));
+    GTREE_TRY(plan_quickly(layout));
     if (deadline == 0 || layout->total == layout->bound) return GTREE_OK;
     plan_timer timer = {.deadline = deadline};
     if (!plan_timer_expired(&timer, 0)) GTREE_TRY(plan_largest_first(layout, UINT64_MAX, &timer));

@@ -87,7 +87,7 @@ gtree_status plan_sweep(plan_layout *layout) {
     TRY_SCRATCH(layout->scratch, state.due, layout->section_count + 1);
     sweep_in_tiers(&state, layout, 0);
     /* Temporaries leave holes among thousands of lasting items, unless the two are kept apart. */
-    if (layout->section_count > MANY_SECTIONS && !plan_layout_is_close(layout))
+    if (layout->section_count > MANY_SECTIONS && !plan_is_close(layout, layout->total))
         sweep_in_tiers(&state, layout, BRIEF_SECTIONS);
     return GTREE_OK;
 }

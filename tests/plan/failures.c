@@ -97,7 +97,7 @@ static int fail_each_allocation(sample made, double seconds) {
 static void any_allocation_may_fail(void **state) {
     (void)state;
     assert_true(fail_each_allocation(sample_of_shape(SHAPE_RANDOM, 2500, 1), 0) > 8);
-    assert_true(fail_each_allocation(sample_of_shape(SHAPE_TILED, 80, 1), 120) > 8);
+    assert_true(fail_each_allocation(sample_of_shape(SHAPE_TILED, 120, 1), 120) > 8);
     assert_int_equal(fail_each_allocation(sample_of_shape(SHAPE_CHAIN, 12, 1), 0), 0);
 }
 

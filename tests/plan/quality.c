@@ -3,14 +3,42 @@
 
 enum { AMPLE_SECONDS = 120, SMALL_COUNT = 8 };
 
+static void assert_within_one_percent(sample made) {
+    assert_int_equal(sample_plan(&made), GTREE_OK);
+    assert_in_range(made.summary.total_bytes, made.summary.lower_bound, made.summary.lower_bound / 100 * 101);
+    sample_free(&made);
+}
+
 static void quick_mode_is_within_one_percent_on_tapes(void **state) {
     (void)state;
-    for (shape kind = SHAPE_TRAINING; kind <= SHAPE_NESTED; kind++) {
-        sample made = sample_of_shape(kind, 20000, 3);
-        assert_int_equal(sample_plan(&made), GTREE_OK);
-        assert_in_range(made.summary.total_bytes, made.summary.lower_bound,
-                        made.summary.lower_bound / 100 * 101);
-        sample_free(&made);
+    for (shape kind = SHAPE_CHAIN; kind <= SHAPE_NESTED; kind++)
+        assert_within_one_percent(sample_of_shape(kind, 20000, 3));
+}
+
+static void gradients_take_the_place_of_saved_buffers(void **state) {
+    (void)state;
+    for (uint64_t seed = 0; seed < 20; seed++)
+        assert_within_one_percent(sample_of_shape(SHAPE_GRADIENTS, 400, seed));
+    assert_within_one_percent(sample_of_shape(SHAPE_GRADIENTS, 20000, 1));
+}
+
+static void every_peak_of_a_long_chain_is_packed(void **state) {
+    (void)state;
+    for (uint64_t seed = 0; seed < 10; seed++)
+        assert_within_one_percent(sample_of_shape(SHAPE_CHAIN, 5000, seed));
+}
+
+/* As in a recording: one range is taken throughout, and a donated input lies above it for a while. */
+static void fixed_ranges_do_not_spoil_a_tight_plan(void **state) {
+    (void)state;
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        sample made = sample_of_shape(SHAPE_GRADIENTS, 400, seed);
+        sample_set(&made, 1, 0, INT64_MAX, 1 << 20);
+        made.fixed[1] = 0;
+        sample_set(&made, 2, 0, 5, 1 << 20);
+        made.fixed[2] = 5 << 20;
+        plan_and_check(&made);
+        assert_within_one_percent(made);
     }
 }
 
@@ -93,6 +121,9 @@ static void the_search_finds_the_best_plan_even_above_the_bound(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(quick_mode_is_within_one_percent_on_tapes),
+        cmocka_unit_test(gradients_take_the_place_of_saved_buffers),
+        cmocka_unit_test(every_peak_of_a_long_chain_is_packed),
+        cmocka_unit_test(fixed_ranges_do_not_spoil_a_tight_plan),
         cmocka_unit_test(quick_mode_is_deterministic),
         cmocka_unit_test(low_gaps_between_fixed_ranges_fill_first),
         cmocka_unit_test(the_search_packs_a_tiled_rectangle_exactly),

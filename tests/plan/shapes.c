@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-const char *const shape_names[SHAPE_COUNT] = {"chain",    "training", "outputs", "pinned",
-                                              "all-live", "nested",   "random",  "tiled"};
+const char *const shape_names[SHAPE_COUNT] = {"chain",  "training", "outputs", "pinned",   "all-live",
+                                              "nested", "random",   "tiled",   "gradients"};
 
-enum { KIB = 1024 };
+enum { KIB = 1024, STAGES = 4, BUFFERS_PER_LAYER = 4 };
 
 uint64_t random_below(uint64_t *seed, uint64_t limit) {
     *seed = *seed * 6364136223846793005U + 1442695040888963407U;
@@ -62,6 +62,19 @@ static void cut_tile(sample *made, size_t index, uint64_t *seed) {
     }
 }
 
+/* A layer has a saved buffer, a temporary in each pass, and the gradient of its weights. */
+static void add_to_layer(sample *made, size_t index, uint64_t size) {
+    const int64_t layers = (int64_t)(made->problem.count + BUFFERS_PER_LAYER - 1) / BUFFERS_PER_LAYER;
+    const int64_t layer = (int64_t)index / BUFFERS_PER_LAYER;
+    const int64_t back = 2 * layers - layer;
+    const int64_t stage = layer * STAGES / layers;
+    const size_t part = index % BUFFERS_PER_LAYER;
+    if (part == 0) sample_set(made, index, layer, back + 1, size >> stage);
+    if (part == 1) sample_set(made, index, layer, layer + 2, size >> stage);
+    if (part == 2) sample_set(made, index, back, back + 2, size >> stage);
+    if (part == 3) sample_set(made, index, back, 2 * layers + 2, size >> (STAGES - 1 - stage));
+}
+
 static void add_buffer(sample *made, shape kind, size_t index, uint64_t *seed) {
     const int64_t count = (int64_t)made->problem.count;
     const int64_t now = (int64_t)index;
@@ -76,6 +89,7 @@ static void add_buffer(sample *made, shape kind, size_t index, uint64_t *seed) {
         made->fixed[index] = index ? made->fixed[index - 2] + made->sizes[index - 2] + KIB : 0;
     if (kind == SHAPE_NESTED) made->upper[index] = 2 * count - now;
     if (kind == SHAPE_RANDOM) made->upper[index] = soon + (int64_t)random_below(seed, (uint64_t)count);
+    if (kind == SHAPE_GRADIENTS) add_to_layer(made, index, size);
     if (kind == SHAPE_TILED && index) cut_tile(made, index, seed);
     if (kind == SHAPE_TILED && !index) sample_set(made, index, 0, KIB, TILED_BYTES);
 }

@@ -13,6 +13,10 @@ typedef enum shape {
     SHAPE_NESTED,
     SHAPE_RANDOM,
     SHAPE_TILED, /* A rectangle of TILED_BYTES cut into pieces, so a plan of exactly that size exists. */
+    /* Training on a small batch. Saved buffers shrink from stage to stage and the weights' gradients grow.
+     * Those are born in the backward pass and live to the end, so they must take the place of the saved
+     * buffers. */
+    SHAPE_GRADIENTS,
     SHAPE_COUNT
 } shape;
 
