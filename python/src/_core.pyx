@@ -5,7 +5,7 @@ cimport cython
 from cpython.buffer cimport PyObject_CheckBuffer
 from cpython.contextvars cimport get_value
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyObject_RichCompare
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid, PyCapsule_New, PyCapsule_SetName
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport int64_t, intptr_t, uint32_t, uint64_t, uintptr_t
@@ -15,8 +15,10 @@ from libc.string cimport memset
 from c_api cimport *
 
 import atexit
+import collections
 import contextvars
 import ctypes
+import dataclasses
 import functools
 import inspect
 import logging

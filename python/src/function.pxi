@@ -125,10 +125,18 @@ cdef class Function:
     cdef object call_with(self, tuple structure, list tensors, list scalars):
         next_tensor, next_scalar = iter(tensors), iter(scalars)
         values = [put_together(each, next_tensor, next_scalar) for each in structure]
+        given = [contents_of(each) for each in values]
         if self.arity >= 0:
-            return self.body(*values)
-        bound = inspect.BoundArguments(self.signature, dict(zip(self.names, values)))
-        return self.body(*bound.args, **bound.kwargs)
+            result = self.body(*values)
+        else:
+            bound = inspect.BoundArguments(self.signature, dict(zip(self.names, values)))
+            result = self.body(*bound.args, **bound.kwargs)
+        for name, value, before in zip(self.names, values, given):
+            if list(map(id, contents_of(value))) != list(map(id, before)):
+                raise InvalidStateError(
+                    f"{text_of(self.name)} changed a list or dict in its argument {name!r}, which a replay would "
+                    "not do; return the new value, or write into a tensor in place")
+        return result
 
     cdef Form form_of(self, tuple structure, list flags, size_t parameters):
         cdef Form form

@@ -3,7 +3,33 @@
 # A structure is hashable: TENSOR, PARAMETER, None, or (kind, detail, children).
 
 cdef object TENSOR = object(), PARAMETER = object(), CONSTANT = object()
-cdef type INEXACT = numpy.inexact
+cdef type INEXACT = numpy.inexact, ORDERED_DICT = collections.OrderedDict
+
+
+cdef bint holds_tensors(value) except -1:
+    return any([isinstance(each, Tensor) for each in contents_of(value)])
+
+
+cdef dict fields_of(value):
+    """Of a frozen dataclass that compares by value; otherwise None."""
+    settings = getattr(type(value), "__dataclass_params__", None)
+    if settings is None or not (settings.frozen and settings.eq):
+        return None
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
+cdef list contents_of(value):
+    """The value and all that is nested in it, keys included."""
+    cdef list found = [value]
+    if isinstance(value, (tuple, list)):
+        inside = value
+    elif isinstance(value, dict):
+        inside = [*value, *value.values()]
+    else:
+        inside = (fields_of(value) or {}).values()
+    for each in inside:
+        found += contents_of(each)
+    return found
 
 
 cdef object take_apart(value, list tensors, list scalars, bint allows_constants):
@@ -16,9 +42,12 @@ cdef object take_apart(value, list tensors, list scalars, bint allows_constants)
     kind = type(value)
     if kind is tuple or kind is list or (isinstance(value, tuple) and hasattr(kind, "_make")):
         return kind, None, tuple([take_apart(each, tensors, scalars, allows_constants) for each in value])
-    if kind is dict:
-        return kind, tuple(value), tuple(
-            [take_apart(each, tensors, scalars, allows_constants) for each in (<dict>value).values()])
+    named = value if kind is dict or kind is ORDERED_DICT else None
+    if hasattr(kind, "__dataclass_params__") and holds_tensors(value):
+        named = fields_of(value)
+    if named is not None:
+        return kind, tuple(named), tuple(
+            [take_apart(each, tensors, scalars, allows_constants) for each in named.values()])
     if scalars is not None:
         scalars.append(value)
         return PARAMETER
@@ -44,6 +73,11 @@ cdef object put_together(structure, tensors, scalars):
     if kind is float:
         return float.fromhex(detail)
     cdef list parts = [put_together(each, tensors, scalars) for each in <tuple>children]
-    if kind is dict:
-        return dict(zip(detail, parts))
+    if kind is dict or kind is ORDERED_DICT:
+        return kind(zip(detail, parts))
+    if detail is not None:  # Its __init__ and __post_init__ have had their turn.
+        made = object.__new__(kind)
+        for name, part in zip(detail, parts):
+            object.__setattr__(made, name, part)
+        return made
     return parts if kind is list else tuple(parts) if kind is tuple else kind._make(parts)

@@ -109,6 +109,18 @@ cdef class Tensor:
     def __float__(self):
         return float(self.item())
 
+    def __richcmp__(self, other, int relation):
+        """Reads the values, and compares them as NumPy does."""
+        if not isinstance(other, COMPARABLE):
+            return NotImplemented
+        return PyObject_RichCompare(self.numpy(), other.numpy() if isinstance(other, Tensor) else other, relation)
+
+    def __contains__(self, value):
+        return bool(numpy.any(self == value))
+
+    def __hash__(self):
+        return id(self) >> 4
+
     def data_ptr(self):
         """Flushes, pins the tensor for good, and gives its first element's device address."""
         cdef Stream stream = stream_for(self)
@@ -252,3 +264,6 @@ cdef class Tensor:
 
     def __itruediv__(self, other):
         return update(self, self.__truediv__(other))
+
+
+cdef tuple COMPARABLE = (Tensor, numbers.Number, numpy.generic, numpy.ndarray, list, tuple)

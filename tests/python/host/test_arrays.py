@@ -101,3 +101,16 @@ def test_training_ops():
     state = gt.tensor([1, 0], gt.uint64)
     gt.nn.uniform(table, state)
     assert state.tolist() == [1, 16]
+
+
+def test_comparisons_see_values():
+    x = gt.tensor([[1, 2], [3, 4]])
+    assert x[0, 1] == 2
+    assert not x[0, 1] != 2
+    assert_array_equal(x > 2, [[False, False], [True, True]])
+    assert_array_equal(np.int32(2) >= x, [[True, True], [False, False]])
+    assert_array_equal(x == x.T, np.eye(2, dtype=bool))
+    assert 3 in x
+    assert 5 not in x
+    assert (x == "text") is False
+    assert {x: 1}[x] == 1

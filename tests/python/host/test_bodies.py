@@ -1,5 +1,7 @@
 """Python's exceptions and reference counts inside a body, and what a function reports."""
 
+import collections
+import dataclasses
 import gc
 import inspect
 import logging
@@ -136,3 +138,43 @@ def test_a_dry_run_opens_no_device():
     assert (report.result[8].shape, report.result[8].device.name) == ((1 << 20, 64), "meta:0")
     assert report.output_bytes == 9 << 28 <= report.peak_bytes
     assert (report.commands, x.ndim) == (18, 2)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda state: state.update(h=state["h"] + 1),
+        lambda state: state["log"].append(state["h"]),
+        lambda state: state.update(renamed=state.pop("log")),
+    ],
+)
+def test_changing_a_container_is_refused(change):
+    with pytest.raises(gt.InvalidStateError, match="argument 'state'"):
+        gt.function(change)({"h": gt.ones(1), "log": []})
+
+
+def test_a_tensor_in_a_container_may_be_written_in_place():
+    @gt.function
+    def count(state):
+        state["h"] += 1
+
+    state = collections.OrderedDict(h=gt.zeros(1))
+    for _ in range(3):
+        count(state)
+    assert state["h"].item() == 3
+
+
+@dataclasses.dataclass(frozen=True)
+class State:
+    hidden: gt.Tensor
+    factor: int | None = None
+
+
+def test_tensors_in_a_frozen_dataclass_are_inputs():
+    advance = gt.function(lambda state: State(state.hidden * state.factor))
+    with gt.Stream("cpu") as stream:
+        state = State(gt.ones(1))
+        for _ in range(10):
+            state = advance(State(state.hidden, 2))
+        assert state.hidden.item() == 1024
+        assert stream.statistics().traces == 1
