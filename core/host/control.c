@@ -2,6 +2,9 @@
 #include "tensor/cache.h"
 #include "tree/tree.h"
 
+/* Trimming copies results out of the pool only to give back this many bytes in one piece. */
+enum { WORTH_A_MOVE = 4 << 20 };
+
 gtree_status gtree_stream_flush(gtree_stream *stream) {
     REQUIRE(stream);
     return stream_flush(stream);
@@ -44,6 +47,7 @@ gtree_status gtree_stream_native(gtree_stream *stream, void **native) {
 
 gtree_status gtree_stream_trim(gtree_stream *stream) {
     GTREE_TRY(gtree_stream_synchronize(stream));
+    tree_move_stragglers(stream, WORTH_A_MOVE);
     GTREE_TRY(tree_shrink_pool(stream));
     GTREE_TRY(stream_settle(stream));
     cache_release(stream);

@@ -51,6 +51,7 @@ void lazy_forget(gtree_stream *stream) {
     self->clock++;
     stream->device->deferring_streams -= stream->has_deferred;
     stream->has_deferred = false;
+    stream->deferred_uploads = 0;
     kept_block *blocks = self->blocks;
     self->blocks = NULL;
     if (blocks) stream_retire(stream, block_destroy_all, blocks);

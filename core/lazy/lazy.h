@@ -20,8 +20,7 @@ typedef struct shortcut {
 } shortcut;
 
 typedef struct trie_node {
-    struct trie_node *child; /* The latest hit comes first. */
-    struct trie_node *sibling;
+    struct trie_node *child; /* The latest hit. The others are found by their hash. */
     struct trie_node *parent;
     const void *identity;
     const gtree_op_desc *op; /* If it is one. */
@@ -35,6 +34,8 @@ typedef struct trie_node {
     size_t path_weight; /* Of the tape that ends here: its commands, or a quarter of its tensors if that is
                            more. */
     uint64_t id;
+    uint64_t hash;
+    uint32_t child_count;
     uint32_t changes;      /* How often its scalars have been seen to differ. */
     bool was_clear;        /* Of its outside tensors, when it was made. */
     bool follows_outsides; /* It or an ancestor has outside tensors, which take numbers among the inputs that
@@ -86,6 +87,7 @@ typedef struct lazy {
     /* While a new path grows: the node of an older one that differs from the cursor in scalars at most. */
     const trie_node *shadow;
     ARRAY(trie_node *) nodes; /* Oldest first. */
+    table by_hash;
     uint64_t last_id;
 
     /* Room for one command's parts, and for one flush's. */
@@ -100,7 +102,7 @@ extern const sink lazy_sink;
 /* trie.c */
 gtree_status lazy_create(gtree_stream *stream);
 void lazy_free(gtree_stream *stream);
-/* Puts the equal child of the cursor first, and makes a node if none is equal. `*needs_flush` asks for a
+/* Makes the cursor's equal child its latest, and makes a node if none is equal. `*needs_flush` asks for a
  * flush and another try. */
 gtree_status trie_advance(gtree_stream *stream, step *next, trie_node **found, bool *needs_flush);
 

@@ -37,17 +37,9 @@ void lazy_free(gtree_stream *stream) {
     ARRAY_FREE(self->held);
     ARRAY_FREE(self->held_results);
     table_free(&self->more_inputs);
+    table_free(&self->by_hash);
     host_free(self->root);
     host_free(self);
-}
-
-static void unlink_doomed_children(trie_node *parent) {
-    for (trie_node **link = &parent->child; *link;) {
-        if ((*link)->is_doomed)
-            *link = (*link)->sibling;
-        else
-            link = &(*link)->sibling;
-    }
 }
 
 /* Evicts the nodes last passed before `threshold`, or only those of them that were never hit. A parent is
@@ -57,9 +49,11 @@ static void evict(gtree_stream *stream, uint64_t threshold, bool only_unhit) {
     for (size_t i = 0; i < self->nodes.count; i++) {
         trie_node *each = self->nodes.items[i];
         each->is_doomed = each->used < threshold && (!only_unhit || each->used == each->born);
+        if (!each->is_doomed) continue;
+        table_remove(&self->by_hash, each->hash, each);
+        each->parent->child_count--;
+        if (each->parent->child == each) each->parent->child = NULL;
     }
-    unlink_doomed_children(self->root);
-    for (size_t i = 0; i < self->nodes.count; i++) unlink_doomed_children(self->nodes.items[i]);
     size_t kept = 0;
     for (size_t i = 0; i < self->nodes.count; i++) {
         if (self->nodes.items[i]->is_doomed)
@@ -136,18 +130,43 @@ static bool same_structure(const trie_node *candidate, const step *next, const u
            is_clear_of_outsides(candidate, next);
 }
 
-/* A child that differs from the step in eligible scalars at most. */
-static const trie_node *find_similar(const trie_node *parent, const step *next, const uint64_t *words) {
-    const trie_node *each = parent ? parent->child : NULL;
-    while (each && !(same_structure(each, next, words) && scalars_match(each, next, next->eligible)))
-        each = each->sibling;
-    return each;
+/* Of the parent, and of all that an equal or similar step must share. */
+static uint64_t step_hash(const trie_node *parent, const step *next, const uint64_t *words) {
+    uint64_t hash = hash_word(parent->id, (uintptr_t)next->identity);
+    for (uint32_t i = 0; i < next->word_count; i++) hash = hash_word(hash, words[i]);
+    for (uint32_t i = 0; i < next->operand_count; i++) hash = layout_hash(hash, &next->operands[i]->layout);
+    for (uint32_t i = 0; !next->same_scalars && i < next->scalar_count; i++)
+        if (!is_in(next->eligible, i)) hash = hash_word(hash, (uint64_t)next->scalars[i].value.integer);
+    return hash;
+}
+
+/* A similar node differs from the step in eligible scalars at most. */
+typedef enum likeness { EQUAL, SIMILAR } likeness;
+
+static bool is_like(const trie_node *candidate, const step *next, const uint64_t *words, likeness wanted) {
+    return same_structure(candidate, next, words) &&
+           scalars_match(candidate, next, wanted == SIMILAR ? next->eligible : candidate->parameters);
+}
+
+/* Of several, it gives the one that was passed last. */
+static trie_node *find_child(const lazy *self, const trie_node *parent, const step *next, likeness wanted) {
+    const uint64_t *words = self->words.items;
+    if (!parent || !parent->child_count) return NULL;
+    if (parent->child && is_like(parent->child, next, words, wanted)) return parent->child;
+    const uint64_t hash = step_hash(parent, next, words);
+    trie_node *best = NULL;
+    size_t cursor = 0;
+    for (trie_node *each; (each = table_next(&self->by_hash, hash, &cursor));)
+        if (each->parent == parent && (!best || each->used > best->used) &&
+            is_like(each, next, words, wanted))
+            best = each;
+    return best;
 }
 
 /* The shadow lets every changing scalar on a path be counted in the same step, and not one after another. */
 static void choose_parameters(lazy *self, const step *next, trie_node *made) {
     const trie_node *similar = self->shadow =
-        find_similar(self->cursor->child ? self->cursor : self->shadow, next, self->words.items);
+        find_child(self, self->cursor->child_count ? self->cursor : self->shadow, next, SIMILAR);
     if (!similar) return;
     uint64_t differing = 0;
     for (uint32_t i = 0; i < next->scalar_count; i++)
@@ -193,14 +212,14 @@ static void note_novelty(gtree_stream *stream, const step *next) {
     lazy *self = stream->lazy;
     gtree_statistics *counts = &stream->tree->lazy.counts;
     counts->trie_misses++;
-    counts->trie_forks += self->cursor->child != NULL;
+    counts->trie_forks += self->cursor->child_count != 0;
     counts->trie_nodes = self->nodes.count;
     if (self->novelty[0]) return;
     char caller[CALLER_SIZE];
     runtime_describe_caller(stream->device->runtime, caller);
-    const char *what = !self->cursor->child ? "is new"
-                       : self->shadow       ? "has another scalar"
-                                            : "is another op, or has other operands";
+    const char *what = !self->cursor->child_count ? "is new"
+                       : self->shadow             ? "has another scalar"
+                                                  : "is another op, or has other operands";
     snprintf(self->novelty, sizeof self->novelty, "call %u, %.100s%s, %s", self->depth, next->name, caller,
              what);
 }
@@ -223,6 +242,7 @@ static gtree_status add_node(gtree_stream *stream, step *next, trie_node **added
     lazy *self = stream->lazy;
     make_room(stream);
     GTREE_TRY(ARRAY_RESERVE(self->nodes, self->nodes.count + 1));
+    GTREE_TRY(table_reserve(&self->by_hash, self->nodes.count + 1));
     trie_node *made = host_allocate(1, sizeof *made + next->word_count * sizeof(uint64_t) +
                                            next->scalar_count * sizeof(gtree_scalar) +
                                            next->operand_count * sizeof(shortcut));
@@ -234,6 +254,7 @@ static gtree_status add_node(gtree_stream *stream, step *next, trie_node **added
                         .used = self->clock,
                         .born = self->clock,
                         .id = ++self->last_id,
+                        .hash = step_hash(self->cursor, next, self->words.items),
                         .scalars = (gtree_scalar *)(made->words + next->word_count)};
     memcpy(made->words, self->words.items, next->word_count * sizeof(uint64_t));
     for (uint32_t i = 0; i < next->scalar_count; i++) made->scalars[i] = next->scalars[i];
@@ -252,23 +273,18 @@ static gtree_status add_node(gtree_stream *stream, step *next, trie_node **added
     made->is_repeatable = !made->fragment->outsides.count && !next->same_scalars;
     made->was_clear = is_clear_of_outsides(made, next);
     self->nodes.items[self->nodes.count++] = *added = made;
+    table_insert(&self->by_hash, made->hash, made);
     note_novelty(stream, next);
+    self->cursor->child_count++;
     return GTREE_OK;
 }
 
 gtree_status trie_advance(gtree_stream *stream, step *next, trie_node **found, bool *needs_flush) {
     lazy *self = stream->lazy;
-    trie_node **link = &self->cursor->child;
-    while (*link && !(same_structure(*link, next, self->words.items) &&
-                      scalars_match(*link, next, (*link)->parameters)))
-        link = &(*link)->sibling;
-    if ((*found = *link)) {
-        *link = (*found)->sibling;
+    if ((*found = find_child(self, self->cursor, next, EQUAL)))
         stream->tree->lazy.counts.trie_hits++;
-    } else {
+    else
         GTREE_TRY(add_node(stream, next, found, needs_flush));
-    }
-    (*found)->sibling = self->cursor->child;
     self->cursor->child = *found;
     return GTREE_OK;
 }

@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+enum { MOST_DEFERRED_UPLOADS = 16 << 20 }; /* In bytes. */
+
 /* The layout of the host's side. An opaque tensor travels as its raw bytes. */
 static gtree_status host_layout(const gtree_tensor *tensor, gtree_layout *packed) {
     *packed = tensor->layout;
@@ -48,13 +50,26 @@ static gtree_status upload(gtree_stream *stream, gtree_tensor *tensor, const voi
     return status;
 }
 
+/* Deferred work keeps each upload that it reads, where an eager stream would reuse the block. So it is
+ * submitted once those have piled up, or when the device is full. */
+static gtree_status create_for_upload(gtree_stream *stream, const gtree_layout *layout, gtree_tensor **made) {
+    if (stream->sink == &eager_sink) return eager_sink.create(stream, layout, made);
+    if (!stream->has_deferred || stream->trace) return cache_create(stream, layout, made);
+    if (stream->deferred_uploads < MOST_DEFERRED_UPLOADS) {
+        stream->deferred_uploads += layout->bytes;
+        const gtree_status status = cache_create(stream, layout, made);
+        if (status != GTREE_OUT_OF_MEMORY) return status;
+    }
+    GTREE_TRY(stream_flush(stream));
+    return cache_create(stream, layout, made);
+}
+
 /* Uploads now into memory that nothing else uses, so it is in order with any deferred work. */
 static gtree_status create_uploaded(gtree_stream *stream, const gtree_layout *layout, const void *data,
                                     gtree_tensor **tensor) {
     gtree_tensor *made;
     gtree_layout packed;
-    GTREE_TRY(stream->sink == &eager_sink ? eager_sink.create(stream, layout, &made)
-                                          : cache_create(stream, layout, &made));
+    GTREE_TRY(create_for_upload(stream, layout, &made));
     gtree_status status = host_layout(made, &packed);
     if (status == GTREE_OK) status = upload(stream, made, data, &packed);
     if (status != GTREE_OK) {
@@ -124,21 +139,34 @@ gtree_status gtree_read(gtree_stream *stream, gtree_tensor *tensor, void *data, 
     return size ? download(stream, tensor, data, &packed) : GTREE_OK;
 }
 
+/* In a trace the upload is a constant, which each replay copies afresh. Like any upload to a new tensor, that
+ * is one write of the whole span. */
+static gtree_status write_constant(gtree_stream *stream, gtree_tensor *made, const void *data) {
+    gtree_tensor *constant, *to = NULL, *from = NULL;
+    gtree_layout span = {GTREE_U8, 1, .shape = {(int64_t)made->layout.bytes}};
+    GTREE_TRY(layout_complete(&span, ZERO_MEANS_ROW_MAJOR, &span));
+    GTREE_TRY(create_uploaded(stream, &made->layout, data, &constant));
+    gtree_status status = view_create(stream, made, &span, 0, &to);
+    if (status == GTREE_OK) status = view_create(stream, constant, &span, 0, &from);
+    if (status == GTREE_OK) status = gtree_copy(stream, to, from);
+    if (to) tensor_drop(to);
+    if (from) tensor_drop(from);
+    tensor_drop(constant);
+    return status;
+}
+
 gtree_status gtree_tensor_create(gtree_stream *stream, const gtree_layout *layout, const void *data,
                                  gtree_tensor **tensor) {
     REQUIRE(stream);
     REQUIRE(layout);
     REQUIRE(tensor);
-    gtree_layout complete, packed;
+    gtree_layout complete;
     GTREE_TRY(layout_complete(layout, ZERO_MEANS_ROW_MAJOR, &complete));
     gtree_tensor *made;
-    /* In a trace the upload is a constant, which each replay copies afresh. */
     const bool upload_now = data && !stream->trace;
     GTREE_TRY(upload_now ? create_uploaded(stream, &complete, data, &made)
                          : stream->sink->create(stream, &complete, &made));
-    gtree_status status = GTREE_OK;
-    if (data && !upload_now && (status = host_layout(made, &packed)) == GTREE_OK)
-        status = write_elements(stream, made, data, &packed);
+    const gtree_status status = data && !upload_now ? write_constant(stream, made, data) : GTREE_OK;
     if (status == GTREE_OK)
         *tensor = scope_publish(stream, made);
     else

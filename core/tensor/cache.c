@@ -151,7 +151,8 @@ gtree_status memory_obtain(gtree_stream *stream, uint64_t size, location *at) {
     for (int tries = 0; status == GTREE_OUT_OF_MEMORY && tries < MOST_RELIEFS && cache_relieve(stream);
          tries++)
         status = memory_allocate(stream, size, at);
-    if (status == GTREE_OUT_OF_MEMORY && stream->relieve(stream)) status = memory_allocate(stream, size, at);
+    while (status == GTREE_OUT_OF_MEMORY && stream->relieve(stream))
+        status = memory_allocate(stream, size, at);
     return memory_shortage(stream, status, size);
 }
 

@@ -27,6 +27,7 @@ static inline bool leave_pool(storage *dead) {
 static void become_ordinary(storage *dead) {
     sharing_forget_guests(dead);
     SET_RELAXED(dead->exposed, false);
+    dead->is_on_host = false;
     SET_RELAXED(dead->special, false);
 }
 

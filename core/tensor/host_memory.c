@@ -25,6 +25,8 @@ gtree_status gtree_tensor_wrap(gtree_stream *stream, const gtree_layout *layout,
         return FAIL(GTREE_INVALID_ARGUMENT,
                     "gtree_tensor_wrap: desc.size is %" PRIu64 ", but %s spans %" PRIu64 " bytes", size,
                     layout_describe(&complete).text, complete.bytes);
+    if (given.flags & ~(uint64_t)GTREE_WRAP_HOST_MEMORY)
+        return FAIL(GTREE_INVALID_ARGUMENT, "gtree_tensor_wrap: desc.flags has unknown bits");
     if (size) REQUIRE(desc->memory);
     const location at =
         location_plus(memory_locate(stream->device, given.memory, (uintptr_t)given.memory), given.offset);
@@ -36,6 +38,7 @@ gtree_status gtree_tensor_wrap(gtree_stream *stream, const gtree_layout *layout,
     GTREE_TRY(storage_create(stream, &complete, &made));
     made->size = size;
     made->exposed = true;
+    made->is_on_host = given.flags & GTREE_WRAP_HOST_MEMORY;
     storage_borrow(made, at, given.release, given.user, false);
     *tensor = scope_publish(stream, &made->base);
     return GTREE_OK;
@@ -71,7 +74,7 @@ gtree_status gtree_tensor_create_host(gtree_stream *stream, const gtree_layout *
         return status;
     }
     const gtree_wrap_desc desc = {GTREE_SIZED(gtree_wrap_desc), .memory = block->memory,
-                                  .release = free_host_block, .user = block};
+                                  .release = free_host_block, .user = block, .flags = GTREE_WRAP_HOST_MEMORY};
     status = gtree_tensor_wrap(stream, &complete, &desc, tensor);
     if (status != GTREE_OK) free_host_block(block);
     return status;

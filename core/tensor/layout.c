@@ -41,6 +41,7 @@ gtree_status layout_complete(const gtree_layout *given, zero_strides zeros, gtre
         complete->shape[axis] = complete->strides[axis] = 0;
 
     int64_t any_stride = zeros == ZERO_MEANS_BROADCAST;
+    if (complete->strides[0] == GTREE_ROW_MAJOR) any_stride = complete->strides[0] = 0;
     for (uint32_t axis = 0; axis < rank; axis++) any_stride |= complete->strides[axis];
     uint64_t product = 1, span = 1; /* `product` leaves out empty axes, so that strides stay distinct. */
     bool empty = false, overflow = false;

@@ -76,6 +76,7 @@ struct storage {
     uint32_t index;      /* Its number in the home stream's trace or deferred work. */
     atomic_bool special; /* It has guests, a watcher or a lender, or is exposed: dying takes the slow path. */
     atomic_bool exposed; /* The host can reach the memory by itself. */
+    bool is_on_host;     /* It is exposed, and the host can load and store there. */
     atomic_uchar deferred;   /* The gtree_access of its home stream's deferred work. */
     atomic_uint pins;        /* Tapes that are bound to its address. */
     _Atomic(guest *) guests; /* Grows under the device's lock. */

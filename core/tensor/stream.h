@@ -108,7 +108,9 @@ struct gtree_stream {
     struct lazy *lazy;
     const sink *deferring_sink;
     bool has_deferred;
-    /* Frees device memory that higher layers can do without, and says whether there was any. */
+    uint64_t deferred_uploads; /* Bytes uploaded since that work began. */
+    /* Frees device memory that higher layers can do without, and says whether there was any. It may move any
+     * storage that is not pinned. */
     bool (*relieve)(gtree_stream *stream);
     /* Sets live_blocks, live_bytes and pool_bytes. */
     void (*measure_pool)(const gtree_stream *stream, gtree_statistics *statistics);

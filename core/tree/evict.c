@@ -198,6 +198,10 @@ bool tree_relieve(gtree_stream *stream) {
     const uint64_t before = stream->tree->pool.bytes;
     const saved_error saved = error_save();
     tree_shrink_pool(stream);
+    if (stream->tree->pool.bytes == before) {
+        tree_move_stragglers(stream, 0);
+        tree_shrink_pool(stream);
+    }
     error_restore(&saved);
     return stream->tree->pool.bytes < before;
 }

@@ -56,8 +56,8 @@ static gtree_status build_piece(gtree_stream *stream, node *self, piece *part) {
     return error_context(status, "command %zu, %s", part->first + culprit, guilty->form->name);
 }
 
-gtree_status node_build(gtree_stream *stream, node *self) {
-    GTREE_TRY(node_try_native_commands(stream, self));
+gtree_status node_build(gtree_stream *stream, node *self, const call *now) {
+    GTREE_TRY(node_try_native_commands(stream, self, now));
     gtree_status status = split(&stream->device->backend, self);
     for (size_t i = 0; i < self->pieces.count && status == GTREE_OK; i++)
         if (self->pieces.items[i].is_graph) status = build_piece(stream, self, &self->pieces.items[i]);

@@ -12,6 +12,12 @@ uint32_t node_misplaced_input(const node *self, const call *now) {
     return NONE;
 }
 
+uint32_t node_uncopyable_input(const node *self, const call *now) {
+    for (uint32_t i = 0; i < now->input_count; i++)
+        if (self->bindings[i] == BIND_COPIED && call_forbids_copy(self->variant->tape, now, i)) return i;
+    return NONE;
+}
+
 uint32_t node_unconsumable_input(const gtree_stream *stream, const node *self, const call *now) {
     for (size_t i = 0; i < self->consumed.count; i++) {
         const consumption *each = &self->consumed.items[i];

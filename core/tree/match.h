@@ -33,7 +33,15 @@ static inline bool call_may_consume(const gtree_stream *stream, const call *now,
            !given->special;
 }
 
-/* The first input that is not where the node needs it, or not the node's to consume; or NONE. */
+/* Whether commands must be given the input's own memory. They could write there by an address that the host
+ * has, which copying back would undo; or they could rely on its being the host's memory. */
+static inline bool call_forbids_copy(const tape *traced, const call *now, uint32_t index) {
+    const storage *given = now->inputs[index]->storage;
+    return given->exposed && (given->is_on_host || traced->buffers.items[index].writes);
+}
+
+/* The first input that is not where the node needs it, or not the node's to copy or to consume; or NONE. */
+uint32_t node_uncopyable_input(const node *self, const call *now);
 uint32_t node_misplaced_input(const node *self, const call *now);
 uint32_t node_unconsumable_input(const gtree_stream *stream, const node *self, const call *now);
 
@@ -45,6 +53,7 @@ HOT bool node_inputs_fit(const gtree_stream *stream, const node *self, call *now
         moved = true;
     }
     now->inputs_moved = moved;
+    if (self->has_copies && node_uncopyable_input(self, now) != NONE) return false;
     /* Where no address has changed, neither has any alignment or overlap. */
     if (moved && !tape_placement_matches(self->variant->tape, now->inputs)) return false;
     return !self->consumed.count || node_unconsumable_input(stream, self, now) == NONE;

@@ -22,29 +22,6 @@ bool variant_is_waiting(gtree_stream *stream, variant *self) {
     return true;
 }
 
-/* Copies a storage out of the pool. Its handles stay valid, since they all reach their memory through it. */
-static gtree_status move_out(gtree_stream *stream, slot *home, routine *payer) {
-    storage *held = home->tenant;
-    if (!storage_try_hold(held)) return GTREE_OK; /* It has just died. */
-    gtree_tensor *spare = NULL;
-    gtree_status status = cache_create(stream, &(gtree_layout){.bytes = held->size}, &spare);
-    pthread_mutex_lock(&stream->device->lock);
-    if (status == GTREE_OK && !storage_is_pinned(held) &&
-        (status = device_copy(stream, spare->storage->at, held->at, held->size)) == GTREE_OK) {
-        held->at = spare->storage->at;
-        held->cache = spare->storage->cache;
-        held->place = PLACE_CACHE;
-        spare->storage->place = PLACE_NONE;
-        slot_vacate(home);
-        payer->counts.moved_out++;
-        payer->counts.bytes_copied += held->size;
-    }
-    pthread_mutex_unlock(&stream->device->lock);
-    if (spare) tensor_drop(spare);
-    tensor_drop(&held->base);
-    return status;
-}
-
 /* Whether the tenant has outlived its step, and nothing depends on its address. A frozen stream has no other
  * way to replay, so it does not wait for the step to end. */
 static bool may_move(const gtree_stream *stream, const slot *home, const call *now) {
@@ -70,7 +47,7 @@ static bool make_way(gtree_stream *stream, const node *blocked, const call *now)
     cursor = (live_cursor){0};
     for (slot *live; (live = slots_next_live(&self->slots, &cursor));)
         if (node_is_blocked_by(blocked, live) &&
-            move_out(stream, live, blocked->variant->routine) != GTREE_OK)
+            tree_move_out(stream, live, &blocked->variant->routine->counts) != GTREE_OK)
             break;
     self->busy_node = NULL;
     return count != 0;

@@ -61,10 +61,13 @@ static void describe_obstacle(const gtree_stream *stream, const node *blocked, c
     while ((live = slots_next_live(&stream->tree->slots, &cursor)) && !node_is_blocked_by(blocked, live)) {
     }
     const uint32_t misplaced = node_misplaced_input(blocked, now),
+                   uncopyable = node_uncopyable_input(blocked, now),
                    held = node_unconsumable_input(stream, blocked, now);
     if (misplaced != NONE)
         snprintf(text, size, "%sinput %u moved",
                  call_input_flags(now, misplaced) & GTREE_INPUT_STATIC ? "static " : "", misplaced);
+    else if (uncopyable != NONE)
+        snprintf(text, size, "input %u cannot be copied, since the host has its address", uncopyable);
     else if (held != NONE)
         snprintf(text, size, "donated input %u is still held or pinned", held);
     else if (live)

@@ -27,6 +27,7 @@ static bool is_copyable(const draft *self, uint32_t index) {
     const buffer *each = &self->tape->buffers.items[index];
     if (each->size > LARGEST_COPY) return false;
     if (each->kind != BUFFER_INPUT) return true;
+    if (call_forbids_copy(self->tape, self->now, index)) return false;
     /* Copying a gapped input back would write bytes that are not its own. */
     return !(call_input_flags(self->now, index) & GTREE_INPUT_STATIC) && !each->overlaps &&
            (!each->writes || layout_is_gapless(&self->tape->inputs[index].layout));

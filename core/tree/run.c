@@ -29,13 +29,13 @@ static gtree_status copy_movers(gtree_stream *stream, const node *self, const ca
 }
 
 /* A node's second run builds its graphs. If it cannot, the reason is given. */
-static void try_to_build(gtree_stream *stream, node *self) {
+static void try_to_build(gtree_stream *stream, node *self, const call *now) {
     variant *owner = self->variant;
     if (stream->tree->is_frozen) {
         tree_explain(stream, owner->routine, "the stream was frozen before its second run; prepare it first");
     } else if (!variant_is_waiting(stream, owner)) {
         const uint64_t start = timeline_now();
-        if (node_build(stream, self) != GTREE_OK) variant_back_off(stream, owner);
+        if (node_build(stream, self, now) != GTREE_OK) variant_back_off(stream, owner);
         timeline_span(start, stream->id, "record", owner->routine->name, self->reason);
     }
 }
@@ -46,7 +46,7 @@ static gtree_status run_node(gtree_stream *stream, node *self, call *now) {
     const bool was_built = self->state == NODE_BUILT;
     if (self->is_general) GTREE_TRY(provide_results_outside(stream, self, now));
     node_rebind(stream, self, now);
-    if (self->state == NODE_WARM && !was_built) try_to_build(stream, self);
+    if (self->state == NODE_WARM && !was_built) try_to_build(stream, self, now);
     if (stream->device->runtime->verify) GTREE_TRY(tree_verify(stream, self));
     const uint64_t start = whole->is_watched ? timeline_now() : 0;
     if (self->has_copies) GTREE_TRY(copy_movers(stream, self, now, true));
@@ -95,7 +95,7 @@ static gtree_status prepare(gtree_stream *stream, variant *wanted, node *self, c
     if (is_new) GTREE_TRY(tree_resolve(stream, wanted, now, &self));
     gtree_status status = self->is_general ? provide_results_outside(stream, self, now) : GTREE_OK;
     if (status == GTREE_OK) node_rebind(stream, self, now);
-    if (status == GTREE_OK && self->state != NODE_BUILT) status = node_build(stream, self);
+    if (status == GTREE_OK && self->state != NODE_BUILT) status = node_build(stream, self, now);
     if (status == GTREE_OK) node_complete(stream, self, now);
     if (status == GTREE_OK || !is_new) return status;
     tree_evict_node(stream, self);

@@ -134,12 +134,13 @@ typedef struct tree {
     table variants; /* By signature hash. */
     table routines; /* By function. */
     routine lazy;
-    gtree_statistics departed; /* The counts of routines that are gone. */
+    gtree_statistics departed; /* The counts of routines that are gone, and of no routine. */
     ARRAY(node *) nodes;       /* Oldest first, so parents come before children. */
     uint64_t last_id;
     uint64_t releases_seen;
     /* It is in use, so its memory is not to be given back. */
     const node *busy_node;
+    bool is_moving;                 /* Memory is being found for a result that moves out. */
     char novelty[MESSAGE_SIZE / 2]; /* What is new about the latest tape. */
     char reason[MESSAGE_SIZE];
 } tree;
@@ -173,6 +174,13 @@ gtree_status tree_shrink_pool(gtree_stream *stream);
 gtree_status tree_needed_bytes(const tree *self, uint64_t *bytes);
 bool tree_relieve(gtree_stream *stream);
 
+/* move.c */
+/* Copies a slot's tenant out of the pool, unless it has died or been pinned meanwhile. */
+gtree_status tree_move_out(gtree_stream *stream, slot *home, gtree_statistics *payer);
+/* Moves out the results that alone keep a mostly empty chunk, where that would free `least_gain` bytes. It
+ * does nothing while a node depends on where they are. */
+void tree_move_stragglers(gtree_stream *stream, uint64_t least_gain);
+
 /* miss.c: what to do when no node fits. */
 /* Finds, makes way for or records a node. `*found` is NULL, with the reason given, if the call must run
  * command by command. */
@@ -187,13 +195,13 @@ gtree_status tree_record(gtree_stream *stream, variant *wanted, const call *now,
 
 /* graphs.c: a node's commands, and the backend's graphs of them. */
 gtree_status node_bind_commands(gtree_stream *stream, node *self, const gtree_scalar *parameters);
-gtree_status node_build(gtree_stream *stream, node *self);
+gtree_status node_build(gtree_stream *stream, node *self, const call *now);
 void node_rebind(gtree_stream *stream, node *self, const call *now);
 gtree_status node_submit(gtree_stream *stream, node *self);
 
 /* trial.c */
 /* Fails if a native command cannot be captured, and marks all such. It touches no tensor's memory. */
-gtree_status node_try_native_commands(gtree_stream *stream, const node *about);
+gtree_status node_try_native_commands(gtree_stream *stream, const node *about, const call *now);
 
 /* run.c */
 /* Runs a call by any means. `fitting` may be NULL. */

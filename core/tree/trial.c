@@ -11,6 +11,8 @@ enum {
 
 typedef struct trial {
     gtree_stream *stream;
+    const tape *tape;
+    gtree_tensor *const *inputs;
     ARRAY(tape_command *) suspects;
     ARRAY(gtree_command *) bound; /* For each suspect. */
     location scratch;
@@ -19,29 +21,35 @@ typedef struct trial {
     size_t word_count;
 } trial;
 
-/* Puts a command's written buffers side by side, each as aligned as the real one, and returns their extent.
- * With no `scratch` it only measures. */
-static uint64_t divert(const tape_command *command, gtree_command *bound, const location *scratch,
-                       bool pointers) {
+/* A command may rely on that, so device memory cannot stand in for it. */
+static bool is_on_host(const trial *self, uint32_t index) {
+    return self->tape->buffers.items[index].kind != BUFFER_LOCAL &&
+           tape_external(self->tape, self->inputs, index)->is_on_host;
+}
+
+/* Puts a command's written buffers side by side in the scratch, each as aligned as the real one, and returns
+ * their extent. Until there is a scratch it only measures. */
+static uint64_t divert(const trial *self, const tape_command *command, gtree_command *bound) {
+    const bool pointers = device_has_pointers(self->stream->device);
     uint64_t end = 0;
     for (uint32_t i = 0; i < bound->buffer_count; i++) {
         const gtree_buffer *real = &bound->buffers[i];
-        if (!(real->access & GTREE_WRITE) || !real->size) continue;
+        if (!(real->access & GTREE_WRITE) || !real->size || is_on_host(self, command->uses[i].buffer))
+            continue;
         const uint64_t start = end + (pointers ? (uintptr_t)real->address : real->offset) % BLOCK_ALIGNMENT;
         end = round_up(start + real->size, BLOCK_ALIGNMENT);
-        if (scratch) command_point(command, bound, i, location_plus(*scratch, start), pointers);
+        if (self->scratch.memory)
+            command_point(command, bound, i, location_plus(self->scratch, start), pointers);
     }
     return end;
 }
 
 static gtree_status gather(trial *self, const node *about) {
-    const tape *traced = about->variant->tape;
-    for (size_t i = 0; i < traced->commands.count; i++) {
-        tape_command *each = traced->commands.items[i];
+    for (size_t i = 0; i < self->tape->commands.count; i++) {
+        tape_command *each = self->tape->commands.items[i];
         if (each->form->kind != GTREE_COMMAND_NATIVE || each->uncapturable || each->payload->passed_trial)
             continue;
-        const uint64_t size =
-            divert(each, about->commands[i], NULL, device_has_pointers(self->stream->device));
+        const uint64_t size = divert(self, each, about->commands[i]);
         if (!size) continue;
         self->size = MAX(self->size, size);
         GTREE_TRY(ARRAY_PUSH(self->suspects, each));
@@ -92,10 +100,10 @@ static gtree_status try_suspects(const trial *self, size_t first, size_t count, 
 }
 
 /* Tries each alone, so that the next attempt goes around all that are guilty. The message names the first. */
-static gtree_status convict(const trial *self, const tape *traced, gtree_status status) {
-    for (size_t i = self->suspects.count, index = traced->commands.count; i-- > 0;) {
+static gtree_status convict(const trial *self, gtree_status status) {
+    for (size_t i = self->suspects.count, index = self->tape->commands.count; i-- > 0;) {
         tape_command *each = self->suspects.items[i];
-        while (traced->commands.items[--index] != each) {
+        while (self->tape->commands.items[--index] != each) {
         }
         const saved_error saved = error_save();
         const gtree_status alone = try_suspects(self, i, 1, &each->uncapturable);
@@ -107,7 +115,7 @@ static gtree_status convict(const trial *self, const tape *traced, gtree_status 
     return status;
 }
 
-static gtree_status hold_trial(trial *self, const tape *traced) {
+static gtree_status hold_trial(trial *self) {
     gtree_stream *stream = self->stream;
     self->word_count = MIN(self->size, WATCHED_BYTES) / sizeof *self->words;
     TRY_ALLOCATE(self->words, self->word_count);
@@ -115,11 +123,10 @@ static gtree_status hold_trial(trial *self, const tape *traced) {
     /* Commands that keep the rules must still replay on a device that is nearly full. */
     if (status != GTREE_OK) return status == GTREE_OUT_OF_MEMORY ? GTREE_OK : status;
     for (size_t i = 0; i < self->suspects.count; i++)
-        divert(self->suspects.items[i], self->bound.items[i], &self->scratch,
-               device_has_pointers(stream->device));
+        divert(self, self->suspects.items[i], self->bound.items[i]);
     bool is_guilty;
     status = try_suspects(self, 0, self->suspects.count, &is_guilty);
-    if (is_guilty) status = convict(self, traced, status);
+    if (is_guilty) status = convict(self, status);
     for (size_t i = 0; status == GTREE_OK && i < self->suspects.count; i++)
         self->suspects.items[i]->payload->passed_trial = true;
     const saved_error saved = error_save();
@@ -129,13 +136,13 @@ static gtree_status hold_trial(trial *self, const tape *traced) {
     return status;
 }
 
-gtree_status node_try_native_commands(gtree_stream *stream, const node *about) {
+gtree_status node_try_native_commands(gtree_stream *stream, const node *about, const call *now) {
     const gtree_backend *backend = &stream->device->backend;
     /* A synchronous backend has no other stream to stray to. */
     if (!backend->build_graph || (backend->flags & GTREE_BACKEND_SYNCHRONOUS)) return GTREE_OK;
-    trial self = {stream};
+    trial self = {stream, about->variant->tape, now->inputs};
     gtree_status status = gather(&self, about);
-    if (status == GTREE_OK && self.suspects.count) status = hold_trial(&self, about->variant->tape);
+    if (status == GTREE_OK && self.suspects.count) status = hold_trial(&self);
     for (size_t i = 0; i < self.bound.count; i++) host_free(self.bound.items[i]);
     host_free(self.words);
     ARRAY_FREE(self.bound);

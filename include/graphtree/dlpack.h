@@ -133,7 +133,8 @@ static inline gtree_status gtree_dl_check_device(gtree_stream *stream, DLDevice 
 /* Calls `release` exactly once, whatever happens. */
 static inline gtree_status gtree_dl_import(gtree_stream *stream, const DLTensor *from, intptr_t producer,
                                            void (*release)(void *), void *managed, gtree_tensor **tensor) {
-    const gtree_wrap_desc desc = {sizeof desc, from->data, from->byte_offset, 0, release, managed};
+    gtree_wrap_desc desc = {sizeof desc, from->data, from->byte_offset, 0, release, managed, 0};
+    if (from->device.device_type == kDLCUDAManaged) desc.flags = GTREE_WRAP_HOST_MEMORY;
     gtree_layout layout;
     gtree_tensor *base = NULL;
     bool repeats = false;

@@ -12,6 +12,12 @@
 GTREE_API gtree_status gtree_tensor_create(gtree_stream *stream, const gtree_layout *layout, const void *data,
                                            gtree_tensor **tensor);
 
+enum {
+    /* The host can address it too, as it can page-locked or managed memory. No call gives its commands a
+       copy. */
+    GTREE_WRAP_HOST_MEMORY = 1,
+};
+
 typedef struct gtree_wrap_desc {
     size_t struct_size;
     void *memory;    /* The driver's handle: an address on cpu and cuda. */
@@ -21,6 +27,7 @@ typedef struct gtree_wrap_desc {
      * fails. */
     void (*release)(void *user);
     void *user;
+    uint64_t flags;
 } gtree_wrap_desc;
 
 /* A tensor over the host's own device memory. It is pinned. Refused inside a body. */
@@ -36,8 +43,8 @@ GTREE_API gtree_tensor *gtree_tensor_retain(gtree_tensor *tensor);
 GTREE_API void gtree_tensor_release(gtree_tensor *tensor);
 
 /* A view with any dtype, shape, strides and flags, starting `offset` bytes after the source's first element.
- * Strides are taken as given, so 0 broadcasts. It must lie within the storage; a view of a function's or an
- * op's input, within that input. */
+ * Strides are taken as given, so 0 broadcasts, and GTREE_SHAPE is row-major. It must lie within the storage;
+ * a view of a function's or an op's input, within that input. */
 GTREE_API gtree_status gtree_tensor_view(gtree_stream *stream, gtree_tensor *source,
                                          const gtree_layout *layout, int64_t offset, gtree_tensor **view);
 
@@ -103,7 +110,11 @@ GTREE_API gtree_tensor *gtree_weak_lock(gtree_weak *weak);
 GTREE_API void gtree_weak_destroy(gtree_weak *weak);
 
 /* A scope releases the tensors that the stream made inside it, if the host has not. Those in `keep` pass
- * to the enclosing scope, or else to the caller. Every body and op runs in a scope. */
+ * to the enclosing scope, or else to the caller. Every body and op runs in a scope.
+ *
+ * While a tensor is in a scope, a release undoes a retain before it takes the scope's own reference. So a
+ * retain and a release leave it to the scope. To outlive the scope, it is kept, or retained and not released.
+ */
 GTREE_API gtree_status gtree_scope_begin(gtree_stream *stream);
 GTREE_API gtree_status gtree_scope_end(gtree_stream *stream, gtree_tensor *const *keep, size_t count);
 

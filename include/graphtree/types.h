@@ -65,11 +65,16 @@ typedef struct gtree_layout {
                                         row-major. */
 } gtree_layout;
 
+/* As strides[0], with the others zero, it asks for row-major strides: for a view too, where zeros broadcast.
+ */
+#define GTREE_ROW_MAJOR INT64_MIN
+
 /* In C, a pointer to a row-major layout of rank 1 or more: GTREE_SHAPE(GTREE_F32, rows, columns). */
 #define GTREE_SHAPE(type, ...)                                                   \
     (&(gtree_layout){.dtype = (type),                                            \
                      .rank = sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), \
-                     .shape = {__VA_ARGS__}})
+                     .shape = {__VA_ARGS__},                                     \
+                     .strides = {GTREE_ROW_MAJOR}})
 
 typedef enum gtree_scalar_kind { GTREE_SCALAR_INTEGER = 0, GTREE_SCALAR_REAL = 1 } gtree_scalar_kind;
 

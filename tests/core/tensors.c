@@ -44,7 +44,7 @@ static void assert_holds(gtree_tensor *tensor, const uint32_t *expected) {
 }
 
 static void views_see_the_right_elements(void) {
-    gtree_tensor *x = ramp(6, 0), *grid, *flipped, *column, *element;
+    gtree_tensor *x = ramp(6, 0), *grid, *flipped, *column, *element, *square;
     OK(gtree_tensor_reshape(stream, x, 2, (int64_t[]){2, 3}, &grid));
     OK(gtree_tensor_transpose(stream, grid, 0, 1, &flipped));
     OK(gtree_tensor_select(stream, grid, 1, 2, &column));
@@ -53,6 +53,8 @@ static void views_see_the_right_elements(void) {
     assert_holds(column, (uint32_t[]){2, 5});
     assert_holds(element, (uint32_t[]){5});
     assert_holds(matrix(x, 2, 2, 0, 3), (uint32_t[]){0, 3, 0, 3});
+    OK(gtree_tensor_view(stream, x, GTREE_SHAPE(GTREE_U32, 2, 2), 4, &square));
+    assert_holds(square, (uint32_t[]){1, 2, 3, 4});
     assert_ptr_equal(inspect(element).base, x);
     assert_int_equal(gtree_tensor_overlap(grid, flipped), GTREE_OVERLAPPING);
     assert_int_equal(gtree_tensor_overlap(x, slice(x, 0, 6)), GTREE_IDENTICAL);
@@ -75,6 +77,22 @@ static void strided_writes_touch_their_own_elements_only(void) {
     }
 }
 
+static BODY(gapped_constant) {
+    (void)in;
+    return gtree_tensor_create(on, &(gtree_layout){GTREE_U32, 1, .shape = {4}, .strides = {2}},
+                               (uint32_t[]){1, 2, 3, 4}, out);
+}
+
+static void a_new_tensors_data_is_one_write_in_a_body_too(void) {
+    gtree_tensor *made[2];
+    OK(gapped_constant(stream, NULL, &made[0], NULL));
+    OK(gtree_call(stream, DEFINE(gapped_constant, 0, 1), NULL, 0, &made[1], 1));
+    for (int i = 0; i < 2; i++) {
+        assert_holds(made[i], (uint32_t[]){1, 2, 3, 4});
+        assert_int_equal(inspect(made[i]).version, 1);
+    }
+}
+
 static void a_weak_reference_does_not_keep_a_storage(void) {
     gtree_tensor *x = ramp(4, 1), *view = slice(x, 1, 2);
     gtree_weak *weak;
@@ -94,7 +112,7 @@ static void a_scope_releases_what_was_not_kept_or_retained(void) {
     gtree_tensor *kept = ramp(4, 1), *retained = gtree_tensor_retain(ramp(4, 2)), *viewed = ramp(4, 3),
                  *view = slice(viewed, 0, 2);
     gtree_tensor_release(viewed);
-    ramp(4, 4);
+    gtree_tensor_release(gtree_tensor_retain(ramp(4, 4))); /* It is still the scope's. */
     OK(gtree_scope_end(stream, (gtree_tensor *[]){kept, view, kept, NULL}, 4));
     assert_int_equal(counts(NULL).allocated_bytes, 3 * 256);
     assert_int_equal(consume(retained) + observe(kept) + observe(view), 6);
@@ -114,6 +132,10 @@ static void wrapped_memory_is_given_back_once_the_device_is_done(void) {
     gtree_wrap_desc desc = {GTREE_SIZED(gtree_wrap_desc), .offset = 8, .release = count_release,
                             .user = &releases};
     OK(gtree_tensor_address(stream, owner, &desc.memory));
+    desc.flags = 2;
+    FAILS(GTREE_INVALID_ARGUMENT, "desc.flags",
+          gtree_tensor_wrap(stream, GTREE_SHAPE(GTREE_U32, 4), &desc, &wrapped));
+    desc.flags = 0;
     OK(gtree_tensor_wrap(stream, GTREE_SHAPE(GTREE_U32, 4), &desc, &wrapped));
     assert_int_equal(gtree_tensor_overlap(wrapped, slice(owner, 2, 4)), GTREE_IDENTICAL);
     gtree_tensor *doubled = mix(wrapped, 1, wrapped);
@@ -136,8 +158,8 @@ static void the_cache_reuses_blocks_and_stays_bounded(void) {
     }
 }
 
-MAIN(HEAVY_SCENARIO(every_dtype_takes_a_scalar), HEAVY_SCENARIO(views_see_the_right_elements),
-     SCENARIO(strided_writes_touch_their_own_elements_only),
+MAIN(SCENARIO(a_new_tensors_data_is_one_write_in_a_body_too), HEAVY_SCENARIO(every_dtype_takes_a_scalar),
+     HEAVY_SCENARIO(views_see_the_right_elements), SCENARIO(strided_writes_touch_their_own_elements_only),
      HEAVY_SCENARIO(a_weak_reference_does_not_keep_a_storage),
      HEAVY_SCENARIO(a_scope_releases_what_was_not_kept_or_retained),
      HEAVY_SCENARIO(wrapped_memory_is_given_back_once_the_device_is_done),

@@ -130,7 +130,66 @@ static void the_error_gives_the_bytes_wanted_live_and_cached(void) {
     make(stream, 8);
 }
 
-MAIN(HEAVY_SCENARIO(the_cache_is_freed), HEAVY_SCENARIO(cold_recordings_are_evicted),
+/* Returns one word of a temporary of as many MiB as its key, added to its input. */
+static BODY(reduced) {
+    gtree_tensor *large, *word;
+    GTREE_TRY(filled(on, in, &large, NULL));
+    GTREE_TRY(gtree_tensor_slice(on, large, 0, 5, 1, &word));
+    return try_mix(on, in[0], gtree_integer(1), word, out);
+}
+
+static gtree_tensor *call_reduced(gtree_function *function, uint64_t mebibytes, gtree_tensor *x) {
+    OK(gtree_call_with(
+        stream, &(gtree_call_desc){GTREE_SIZED(gtree_call_desc), function, &x, 1, &x, 1, .key = mebibytes}));
+    return x;
+}
+
+static void a_small_result_does_not_keep_a_large_segment(void) {
+    use_device_of(10, NO_RESERVE);
+    gtree_function *f = DEFINE(reduced, 1, 1);
+    gtree_tensor *first = call_reduced(f, 6, ramp(1, 1));
+    gtree_tensor_release(make(stream, 8));
+    gtree_tensor *second = call_reduced(f, 6, first);
+    gtree_tensor *third = call_reduced(f, 8, second); /* Its own input must move. */
+    OK(gtree_stream_trim(stream));
+    gtree_tensor *fourth = call_reduced(f, 6, third);
+    OK(gtree_stream_trim(stream));
+    assert_int_equal(faulty_bytes, 5 * 256);
+    EXPECT_EQUAL(counts(NULL).moved_out, 3);
+    assert_int_equal(observe(first) + observe(second) + observe(third) + observe(fourth), 8 + 15 + 22 + 29);
+}
+
+static void a_pinned_result_keeps_its_segment_and_its_address(void) {
+    use_device_of(10, NO_RESERVE);
+    if (!has_addresses() || !counting) return;
+    gtree_tensor *result = call_reduced(DEFINE(reduced, 1, 1), 6, ramp(1, 1)), *refused;
+    void *before, *after;
+    OK(gtree_tensor_address(stream, result, &before));
+    FAILS(GTREE_OUT_OF_MEMORY, "8388608 bytes wanted", try_to_make(stream, 8, &refused));
+    OK(gtree_tensor_address(stream, result, &after));
+    assert_ptr_equal(before, after);
+}
+
+static void a_lazy_stream_submits_its_uploads_before_they_fill_the_device(void) {
+    static uint32_t data[MIB / 4];
+    for (int64_t mebibytes = 6; mebibytes <= 60; mebibytes *= 10) {
+        faulty_use(0, (gtree_stream_desc){.flags = GTREE_STREAM_LAZY});
+        faulty_capacity = (uint64_t)(mebibytes * MIB + MIB / 2);
+        gtree_tensor *x = make(stream, 1), *head = slice(x, 0, 1), *sum = ramp(1, 0);
+        OK(gtree_stream_step(stream));
+        for (data[0] = 1; data[0] <= 40; data[0]++) {
+            OK(gtree_write(stream, x, data, sizeof data));
+            mix_into(sum, 1, head);
+            assert_in_range(counts(NULL).allocated_bytes, 0, 19 * MIB);
+        }
+        assert_int_equal(observe(sum), 820);
+    }
+}
+
+MAIN(HEAVY_SCENARIO(a_small_result_does_not_keep_a_large_segment),
+     HEAVY_SCENARIO(a_pinned_result_keeps_its_segment_and_its_address),
+     HEAVY_SCENARIO(a_lazy_stream_submits_its_uploads_before_they_fill_the_device),
+     HEAVY_SCENARIO(the_cache_is_freed), HEAVY_SCENARIO(cold_recordings_are_evicted),
      HEAVY_SCENARIO(a_recording_frees_the_cache), HEAVY_SCENARIO(an_idle_streams_cache_is_freed),
      HEAVY_SCENARIO(a_cache_that_nobody_took_is_used_again), HEAVY_SCENARIO(an_arena_evicts_cold_recordings),
      HEAVY_SCENARIO(the_error_gives_the_bytes_wanted_live_and_cached))

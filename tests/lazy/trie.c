@@ -181,6 +181,19 @@ static void an_op_may_bring_its_own_comparison(void) {
     assert_int_equal(counts(NULL).trie_nodes, 3);
 }
 
+static void any_of_many_siblings_is_found_again(void) {
+    be_lazy();
+    gtree_tensor *x = ramp(100, 1);
+    for (int i = 0; i < 300; i++) {
+        begin_step();
+        gtree_tensor *part = slice(x, 0, 1 + i * (i < 100 ? 1 : 37) % 100);
+        assert_int_equal(end_step(mix(mix(part, 1, part), 1, part)), 3);
+    }
+    assert_int_equal(counts(NULL).trie_nodes, 200);
+    assert_int_equal(counts(NULL).trie_forks, 99);
+    assert_int_equal(counts(NULL).trie_hits, 400);
+}
+
 static void the_trie_keeps_to_its_budget_and_its_favourites(void) {
     use_stream((gtree_stream_desc){.flags = GTREE_STREAM_LAZY, .max_trie_nodes = 40, .max_tapes = 8});
     gtree_tensor *x = ramp(300, 1), *usual = slice(x, 0, 300);
@@ -212,10 +225,10 @@ static void without_step_marks_it_flushes_by_itself(void) {
     assert_ramp(y, (uint32_t)(counting ? ops : 20000), 0);
 }
 
-MAIN(SCENARIO(new_data_reuses_every_node), SCENARIO(a_settled_step_allocates_nothing),
-     SCENARIO(two_endings_share_their_prefix), SCENARIO(adding_becomes_subtracting_half_way),
-     SCENARIO(a_near_match_is_never_mistaken), SCENARIO(the_order_of_operands_counts),
-     SCENARIO(scalars_that_keep_changing_become_parameters_together),
+MAIN(HEAVY_SCENARIO(any_of_many_siblings_is_found_again), SCENARIO(new_data_reuses_every_node),
+     SCENARIO(a_settled_step_allocates_nothing), SCENARIO(two_endings_share_their_prefix),
+     SCENARIO(adding_becomes_subtracting_half_way), SCENARIO(a_near_match_is_never_mistaken),
+     SCENARIO(the_order_of_operands_counts), SCENARIO(scalars_that_keep_changing_become_parameters_together),
      SCENARIO(a_raw_launchs_changing_bytes_become_a_parameter), SCENARIO(an_op_may_bring_its_own_comparison),
      HEAVY_SCENARIO(the_trie_keeps_to_its_budget_and_its_favourites),
      HEAVY_SCENARIO(without_step_marks_it_flushes_by_itself))

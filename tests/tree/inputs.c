@@ -1,4 +1,5 @@
 /* Inputs that move, are written, or are static. */
+#include "mix.h"
 #include "scenario.h"
 
 /* Uses its input `*user` times, which decides between patching and copying. */
@@ -93,6 +94,90 @@ static void a_large_input_is_never_copied(void) {
     EXPECT(counts(f).replays, 15, 20);
 }
 
-MAIN(SCENARIO(broadcast_and_transposed_inputs_move), SCENARIO(a_window_slides_over_one_buffer),
-     SCENARIO(a_written_input_moves), SCENARIO(static_weights_get_a_recording_each),
-     SCENARIO(each_call_sees_its_own_upload), SCENARIO(a_large_input_is_never_copied))
+/* Doubles its input nine times. It declares that, but writes by the address in its parameter. */
+static BODY(double_by_address) {
+    (void)out;
+    static const mix_shape shape = {1, 1};
+    gtree_scalar address;
+    GTREE_TRY(gtree_body_parameter(on, 0, &address));
+    const gtree_argument arguments[] = {
+        gtree_scalar_argument(address, GTREE_U64), gtree_scalar_argument(address, GTREE_U64),
+        gtree_tensor_argument(in[0], GTREE_READ_WRITE), gtree_scalar_argument(gtree_integer(1), GTREE_U32),
+        gtree_bytes_argument(&shape, sizeof shape)};
+    for (int i = 0; i < 9; i++)
+        GTREE_TRY(gtree_launch(
+            on, &(gtree_launch_desc){GTREE_SIZED(gtree_launch_desc), user, arguments, 5, .shape = {{1}}}));
+    return GTREE_OK;
+}
+
+static void a_written_input_whose_address_is_known_is_never_copied(void) {
+    if (!is_backend("cpu") && !is_backend("cuda"))
+        return; /* Elsewhere a number cannot stand for a pointer. */
+    gtree_kernel_desc desc;
+    gtree_kernel *kernel;
+    OK(mix_kernel_desc(stream, &desc));
+    OK(gtree_kernel_load(gtree_stream_device(stream), &desc, &kernel));
+    gtree_function *f = DEFINE(double_by_address, 1, 0, .user = kernel, .parameter_count = 1);
+    for (uint32_t i = 0; i < 6; i++) {
+        gtree_tensor *x = ramp(1, i);
+        void *address;
+        OK(gtree_tensor_address(stream, x, &address));
+        const gtree_scalar parameter = gtree_integer((intptr_t)address);
+        OK(gtree_call_with(
+            stream, &(gtree_call_desc){GTREE_SIZED(gtree_call_desc), f, &x, 1, NULL, 0, &parameter, 1}));
+        assert_int_equal(observe(x), 512 * i);
+    }
+    EXPECT_EQUAL(counts(f).replays, 4);
+    gtree_kernel_release(kernel);
+}
+
+static void a_recording_that_copies_refuses_an_input_once_its_address_is_taken(void) {
+    if (!has_addresses()) return;
+    gtree_function *f = DEFINE(scale_in_place, 1, 0, .user = &(int){9});
+    gtree_tensor *x = NULL;
+    for (int i = 0; i < 4; i++) OK(gtree_call(stream, f, (gtree_tensor *[]){x = ramp(1, 1)}, 1, NULL, 0));
+    const uint64_t copied = counts(f).bytes_copied;
+    EXPECT_EQUAL(copied, 3 * 2 * 4);
+    OK(gtree_tensor_address(stream, x, &(void *){NULL}));
+    OK(gtree_call(stream, f, &x, 1, NULL, 0));
+    assert_int_equal(observe(x), 19683 * 19683);
+    assert_int_equal(counts(f).bytes_copied, copied);
+    EXPECT_REASON("input 0 cannot be copied");
+}
+
+static gtree_status note_address(const gtree_native_call *call) {
+    **(void **const *)call->block = GTREE_ARGUMENT(void *, call->arguments, 0);
+    return GTREE_OK;
+}
+
+static BODY(hand_to_the_host) {
+    const gtree_argument argument = gtree_tensor_argument(in[0], GTREE_READ);
+    GTREE_TRY(
+        gtree_native(on, &(gtree_native_desc){GTREE_SIZED(gtree_native_desc), "note", note_address, &argument,
+                                              1, &user, sizeof user, .flags = GTREE_NATIVE_UNCAPTURABLE}));
+    return reread(on, in, out, &(int){30});
+}
+
+static void an_input_in_host_memory_is_never_copied(void) {
+    if (!is_backend("cpu") && !is_backend("cuda") && !is_backend("level_zero")) return;
+    void *seen, *address;
+    gtree_function *f = DEFINE(hand_to_the_host, 1, 1, .user = &seen);
+    for (uint32_t i = 0; i < 4; i++) consume(CALL(f, ramp(4, i)));
+    EXPECT_EQUAL(counts(f).bytes_copied, 3 * 16);
+    for (uint32_t i = 0; i < 8; i++) {
+        gtree_tensor *x;
+        OK(gtree_tensor_create_host(stream, GTREE_SHAPE(GTREE_U32, 4), &x));
+        OK(gtree_fill(stream, x, gtree_integer(i)));
+        consume(CALL(f, x));
+        OK(gtree_tensor_address(stream, x, &address));
+        assert_ptr_equal(seen, address);
+    }
+    EXPECT(counts(f).replays, 5, 12);
+}
+
+MAIN(SCENARIO(a_written_input_whose_address_is_known_is_never_copied),
+     SCENARIO(a_recording_that_copies_refuses_an_input_once_its_address_is_taken),
+     SCENARIO(an_input_in_host_memory_is_never_copied), SCENARIO(broadcast_and_transposed_inputs_move),
+     SCENARIO(a_window_slides_over_one_buffer), SCENARIO(a_written_input_moves),
+     SCENARIO(static_weights_get_a_recording_each), SCENARIO(each_call_sees_its_own_upload),
+     SCENARIO(a_large_input_is_never_copied))
