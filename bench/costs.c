@@ -53,6 +53,7 @@ typedef struct workload {
     uint32_t shapes;                    /* Called in turn. */
     uint32_t depth;                     /* Calls whose results are all held. */
     bool shuffled, moving;
+    enum { PLAIN, KEYED, SHARED, DONATED, VIEWED, PARAMETER } twist;
 } workload;
 
 static gtree_status body(gtree_stream *on, gtree_tensor *const *in, gtree_tensor **out, void *user) {
@@ -62,16 +63,24 @@ static gtree_status body(gtree_stream *on, gtree_tensor *const *in, gtree_tensor
         for (uint32_t k = 0; k < load->commands; k++) GTREE_TRY(apply(on, out[i], in[1], &out[i]));
     }
     for (uint32_t i = 2; i < load->inputs; i++) GTREE_TRY(launch(on, out[0], in[i], in[i]));
-    return GTREE_OK;
+    if (load->twist == VIEWED) return gtree_tensor_slice(on, out[0], 0, 0, 8, &out[0]);
+    if (load->twist != PARAMETER) return GTREE_OK;
+    gtree_scalar value;
+    GTREE_TRY(gtree_body_parameter(on, 0, &value));
+    const gtree_argument arguments[] = {gtree_tensor_argument(out[0], GTREE_READ_WRITE),
+                                        gtree_scalar_argument(value, GTREE_I64)};
+    return gtree_launch(
+        on, &(gtree_launch_desc){GTREE_SIZED(gtree_launch_desc), kernel, arguments, 2, .shape = {{1}}});
 }
 
 static gtree_function *define(const workload *load) {
     gtree_function *function;
-    check(
-        gtree_function_create(runtime,
-                              &(gtree_function_desc){GTREE_SIZED(gtree_function_desc), load->name, body,
-                                                     (void *)load, load->inputs, load->outputs, 0, 2 * MOST},
-                              &function));
+    gtree_function_desc desc = {
+        sizeof desc, load->name, body, (void *)load, load->inputs, load->outputs, load->twist == PARAMETER,
+        2 * MOST};
+    static const uint32_t donates_first[] = {GTREE_INPUT_DONATED, 0};
+    if (load->twist == DONATED) desc.input_flags = donates_first;
+    check(gtree_function_create(runtime, &desc, &function));
     return function;
 }
 
@@ -90,16 +99,30 @@ static void run_calls(const workload *load, gtree_function *function, long repea
     }
 }
 
-/* Each call takes another of `count` inputs: the next, or one that no earlier order predicts. */
+/* Each call takes another second input, or another key: the next, or one that no earlier order predicts. */
 static void run_choices(const workload *load, gtree_function *function, long repeats) {
     static uint64_t position;
     const uint64_t count = load->shapes;
     for (long i = 0; i < repeats; i++) {
         position = load->shuffled ? position * 6364136223846793005U + 1442695040888963407U
                                   : position + (UINT64_C(1) << 32);
-        gtree_tensor *chosen = inputs[(position >> 32) % count];
-        check(gtree_call(stream, function, (gtree_tensor *[]){chosen, outputs[1]}, 2, outputs, 1));
+        const uint64_t choice = (position >> 32) % count, key = load->twist == KEYED ? choice : 0;
+        gtree_tensor *const pair[] = {outputs[1], inputs[choice - key]};
+        check(gtree_call_with(stream, &(gtree_call_desc){GTREE_SIZED(gtree_call_desc), function, pair, 2,
+                                                         outputs, 1, .key = key}));
         gtree_tensor_release(outputs[0]);
+    }
+}
+
+/* x = f(x, w), with a parameter that counts the calls if it takes one. */
+static void run_loop(const workload *load, gtree_function *function, long repeats) {
+    static int64_t position;
+    for (long i = 0; i < repeats; i++) {
+        gtree_tensor *before = inputs[0];
+        const gtree_scalar parameter = gtree_integer(position++);
+        check(gtree_call_with(stream, &(gtree_call_desc){GTREE_SIZED(gtree_call_desc), function, inputs, 2,
+                                                         inputs, 1, &parameter, load->twist == PARAMETER}));
+        if (load->twist != DONATED) gtree_tensor_release(before);
     }
 }
 
@@ -146,6 +169,12 @@ static const struct {
     {{"kernels", 2, 1, MOST}, run_calls},
     {{"nodes", 2, 1, 1, MOST}, run_choices},
     {{"shuffled", 2, 1, 1, MOST, .shuffled = true}, run_choices},
+    {{"keys", 2, 1, 1, MOST, .shuffled = true, .twist = KEYED}, run_choices},
+    {{"shared", 2, 1, 1, .twist = SHARED}, run_calls},
+    {{"view", 2, 1, 1, .twist = VIEWED}, run_calls},
+    {{"loop", 2, 1, 1}, run_loop},
+    {{"donated", 2, 1, 1, .twist = DONATED}, run_loop},
+    {{"parameter", 2, 1, 1, .twist = PARAMETER}, run_loop},
     {{"depth", 2, 1, 1, .depth = 1000}, run_paths},
     {{"moving", 2, 1, 1, 8, .moving = true}, run_choices},
     {{"eager", 2}, run_ops},
@@ -222,9 +251,14 @@ static void run_case(loop run, const workload *load, long repeats) {
     gtree_function *function = define(load);
     for (uint32_t i = 0; i < load->shapes; i++) inputs[i] = vector(load->moving ? 16 : i + 1);
     if (load->shapes) outputs[1] = vector(16);
+    if (load->twist == SHARED) {
+        gtree_stream *loader;
+        check(gtree_stream_create(runtime, "cpu", NULL, &loader));
+        check(gtree_tensor_create(loader, GTREE_SHAPE(GTREE_F32, 16), NULL, &inputs[1]));
+    }
     workload in_order = *load;
     in_order.shuffled = false;
-    run(&in_order, function, 3 * (long)(load->shapes + load->depth + (load->outputs ? 1 : LAZY_OPS)));
+    run(&in_order, function, 3 * (long)(load->shapes + load->depth + (load->outputs ? 4 : LAZY_OPS)));
     measured(run, load, function, repeats);
 }
 

@@ -24,7 +24,7 @@ count() {
     system_calls=$(profile "$1" 1 | awk '/PROGRAM TOTALS/ { print $2 }')
     profile "$1" "$2" | awk -v name="$1" -v repeats="$2" -v system_calls="$system_calls" '
         /PROGRAM TOTALS/ { total = $1; if ($2 != system_calls) unwanted = "a system call" }
-        /:(cpu_launch_graph|empty_kernel|run_(calls|choices|paths|ops|launches))/ { total -= $1 }
+        /:(cpu_launch_graph|empty_kernel|run_(calls|choices|loop|paths|ops|launches))/ { total -= $1 }
         $1 + 0 && /:[_a-z]*(malloc|calloc|free|memalign|mutex_lock)/ { unwanted = $3 }
         END {
             if (unwanted) { print "costs.sh: " name " reached " unwanted > "/dev/stderr"; exit 1 }
@@ -53,7 +53,13 @@ row "... each further output" 80 each_further outputs
 row "... with 10,000 kernels" "twice the first" count kernels 200
 row "... among 10,000 nodes, in the same order each time" "twice the first" count nodes 10000
 row "... among 10,000 nodes, in random order" "twice the first" count shuffled 10000
+row "... among 10,000 keys, in random order" "twice the first" count keys 10000
 row "... on a path of depth 1,000, every result held" "twice the first" count depth 2000
+row "... in the loop x = f(x, w)" 400 count loop 1000
+row "... with an input that another stream made" 400 count shared 1000
+row "... with a donated input" 400 count donated 1000
+row "... with an output that is a view" 400 count view 1000
+row "... with a parameter that changes, and is patched" none count parameter 1000
 row "... with an input that moves, and is patched" none count moving 1000
 row "Instructions: an op that hits on a lazy stream, with its release and its share of the flush" 400 count lazy 2560
 row "... a raw launch" 400 count lazy-launch 2560

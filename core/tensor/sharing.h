@@ -8,6 +8,20 @@ static inline bool storage_is_exclusive(storage *self, const gtree_stream *strea
     return RELAXED(self->exclusive) == stream;
 }
 
+/* Whether stream_use would do nothing, whatever the access: the storage is this stream's alone, or is shared
+ * with it already and no stream has deferred work on it. */
+static inline bool storage_is_admitted(storage *self, const gtree_stream *stream) {
+    if (LIKELY(storage_is_exclusive(self, stream))) return true;
+    const guest *entry = self->guests;
+    if (!entry || RELAXED(self->deferred)) return false;
+    bool is_known = self->base.home == stream;
+    for (; entry; entry = entry->next) {
+        if (RELAXED(entry->deferred)) return false;
+        is_known |= entry->stream == stream;
+    }
+    return is_known;
+}
+
 gtree_status sharing_admit(gtree_stream *stream, storage *used, gtree_access access);
 
 /* Checks that the storage is usable here, and submits other streams' deferred work that must come first.

@@ -10,10 +10,19 @@ __attribute__((noinline)) static storage *make_result(gtree_stream *stream, cons
     return made;
 }
 
-/* If this node made the slot's last tenant too, the handle needs little more than a new id. */
+__attribute__((noinline)) static void refit_tenant(slot *home, const node *maker, const result *row) {
+    home->tenant->base.layout = row->layout;
+    home->tenant->size = row->layout.bytes;
+    slot_note_maker(home, maker, row);
+}
+
+/* The slot's last tenant has left its handle there, which needs little more than a new id. */
 HOT storage *renew_result(gtree_stream *stream, const node *maker, size_t index, const result *row) {
     slot *home = maker->slots[index];
-    if (UNLIKELY(!home || home->housed_by != maker->id)) return make_result(stream, maker, index, row);
+    if (UNLIKELY(!home || home->housed_by != maker->id)) {
+        if (!home || !home->tenant) return make_result(stream, maker, index, row);
+        refit_tenant(home, maker, row);
+    }
     storage *made = home->tenant;
     handle_revive(stream, &made->base);
     made->base.layout.flags = row->layout.flags;
@@ -48,7 +57,7 @@ HOT bool is_routine(const gtree_stream *stream, const gtree_call_desc *desc) {
     for (size_t i = 0; i < desc->parameter_count; i++)
         if (!desc->parameters || desc->parameters[i].parameter) return false;
     for (size_t i = 0; i < desc->input_count; i++)
-        if (!desc->inputs[i] || !storage_is_exclusive(desc->inputs[i]->storage, stream)) return false;
+        if (!desc->inputs[i] || !storage_is_admitted(desc->inputs[i]->storage, stream)) return false;
     return !queue_is_captured(&stream->queue);
 }
 
@@ -88,7 +97,7 @@ HOT bool is_settled(gtree_stream *stream, node *next, const gtree_call_desc *des
     if (!desc->inputs || !desc->outputs || desc->parameter_count) return false;
     for (size_t i = 0; i < desc->input_count; i++) {
         const gtree_tensor *input = desc->inputs[i];
-        if (!input || !storage_is_exclusive(input->storage, stream) ||
+        if (!input || !storage_is_admitted(input->storage, stream) ||
             tensor_address(input) != next->addresses[i] ||
             !layout_equal(&traced->inputs[i].layout, &input->layout))
             return false;
@@ -100,10 +109,13 @@ HOT bool is_settled(gtree_stream *stream, node *next, const gtree_call_desc *des
 
 /* A quick sign that the prediction had the wrong signature, and not merely a moved input or a held result. */
 static inline bool is_plainly_other(const variant *predicted, const gtree_call_desc *desc) {
-    if (predicted->identity != desc->function || predicted->tape->input_count != desc->input_count)
+    const tape *traced = predicted->tape;
+    if (predicted->identity != desc->function || predicted->key != desc->key ||
+        traced->input_count != desc->input_count)
         return true;
-    const gtree_tensor *first = desc->inputs && desc->input_count ? desc->inputs[0] : NULL;
-    return first && first->layout.bytes != predicted->tape->inputs[0].layout.bytes;
+    for (size_t i = 0; desc->inputs && i < desc->input_count; i++)
+        if (desc->inputs[i] && desc->inputs[i]->layout.bytes != traced->inputs[i].layout.bytes) return true;
+    return false;
 }
 
 /* The host took another branch than last time, which is often settled too. */

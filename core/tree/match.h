@@ -98,6 +98,12 @@ variant *tree_find(gtree_stream *stream, call *now, node **fitting);
 
 void node_consume(const node *self, const call *now);
 
+HOT void slot_note_maker(slot *home, const node *maker, const result *row) {
+    home->housed_by = maker->id;
+    home->producer = maker->variant->routine;
+    home->output = row->output;
+}
+
 /* Moves a result into its slot. */
 HOT void node_house(gtree_stream *stream, const node *self, size_t index, storage *made) {
     slot *home = self->slots[index];
@@ -107,9 +113,7 @@ HOT void node_house(gtree_stream *stream, const node *self, size_t index, storag
     }
     slot_recycle_handle(stream, home);
     home->tenant = made;
-    home->housed_by = self->id;
-    home->producer = self->variant->routine;
-    home->output = self->variant->tape->results.items[index].output;
+    slot_note_maker(home, self, &self->variant->tape->results.items[index]);
     made->at = home->at;
     made->pool.live = &home->page->live;
     made->pool.bit = home->bit;

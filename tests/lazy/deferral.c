@@ -160,6 +160,22 @@ static void a_replay_sees_another_streams_deferred_write_to_a_captured_tensor(vo
     }
 }
 
+static void a_settled_call_sees_another_streams_deferred_work_on_its_input(void) {
+    if (!is_backend("cpu")) return;
+    gtree_stream *deferring = another_stream(device, GTREE_STREAM_LAZY);
+    gtree_tensor *ours = ramp(1, 1), *theirs;
+    OK(gtree_tensor_create(deferring, GTREE_SHAPE(GTREE_U32, 1), &(uint32_t){1}, &theirs));
+    for (int turn = 0; turn < 2; turn++) {
+        gtree_function *f = DEFINE(triple, 1, 1);
+        gtree_tensor *shared = turn ? theirs : ours;
+        for (int i = 1; i < 8; i++) {
+            OK(try_mix_into(deferring, shared, gtree_integer(1), shared));
+            assert_int_equal(consume(CALL(f, shared)), 3 << i);
+        }
+        EXPECT_EQUAL(counts(f).replays, 6);
+    }
+}
+
 static void destruction_flushes(void) {
     gtree_stream *brief;
     gtree_tensor *x = ramp(8, 1), *y;
@@ -210,4 +226,5 @@ MAIN(SCENARIO(a_launch_sees_host_memory_as_it_was), SCENARIO(the_host_may_opt_in
      SCENARIO(a_shape_error_comes_from_the_call_that_made_it), SCENARIO(whatever_could_tell_flushes_first),
      SCENARIO(use_by_another_stream_flushes),
      SCENARIO(a_replay_sees_another_streams_deferred_write_to_a_captured_tensor),
-     SCENARIO(destruction_flushes), SCENARIO(a_body_that_reads_runs_every_time_and_replays_in_pieces))
+     SCENARIO(a_settled_call_sees_another_streams_deferred_work_on_its_input), SCENARIO(destruction_flushes),
+     SCENARIO(a_body_that_reads_runs_every_time_and_replays_in_pieces))
