@@ -106,7 +106,7 @@ def test_training_ops():
 def test_comparisons_see_values():
     x = gt.tensor([[1, 2], [3, 4]])
     assert x[0, 1] == 2
-    assert not x[0, 1] != 2
+    assert x[0, 1] != 3
     assert_array_equal(x > 2, [[False, False], [True, True]])
     assert_array_equal(np.int32(2) >= x, [[True, True], [False, False]])
     assert_array_equal(x == x.T, np.eye(2, dtype=bool))
