@@ -15,7 +15,9 @@ cdef dict fields_of(value):
     settings = getattr(type(value), "__dataclass_params__", None)
     if settings is None or not (settings.frozen and settings.eq):
         return None
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    # __post_init__ may have set more than the fields.
+    names = [field.name for field in dataclasses.fields(value)] + list(getattr(value, "__dict__", ()))
+    return {name: getattr(value, name) for name in names}
 
 
 cdef list contents_of(value):
@@ -53,6 +55,8 @@ cdef object take_apart(value, list tensors, list scalars, bint allows_constants)
         return PARAMETER
     if not allows_constants:
         raise TypeError(f"a body returns tensors, None, and tuples, lists and dicts of them, not {kind.__name__}")
+    if hasattr(kind, "__dlpack__") and kind.__hash__ is not None:  # Its contents would be frozen.
+        raise TypeError(f"an argument is another library's {kind.__name__}; pass it through graphtree.from_dlpack")
     # Values that compare equal may still choose different commands: 1 and 1.0, or 0.0 and -0.0.
     if kind is float:
         return float, value.hex(), None

@@ -111,9 +111,9 @@ cdef class Tensor:
 
     def __richcmp__(self, other, int relation):
         """Reads the values, and compares them as NumPy does."""
-        if not isinstance(other, COMPARABLE):
+        if not isinstance(other, (numbers.Number, list, tuple)) and not hasattr(other, "__array__"):
             return NotImplemented
-        return PyObject_RichCompare(self.numpy(), other.numpy() if isinstance(other, Tensor) else other, relation)
+        return PyObject_RichCompare(self.numpy(), other if numpy.isscalar(other) else numpy.asarray(other), relation)
 
     def __contains__(self, value):
         return bool(numpy.any(self == value))
@@ -264,6 +264,3 @@ cdef class Tensor:
 
     def __itruediv__(self, other):
         return update(self, self.__truediv__(other))
-
-
-cdef tuple COMPARABLE = (Tensor, numbers.Number, numpy.generic, numpy.ndarray, list, tuple)

@@ -178,3 +178,24 @@ def test_tensors_in_a_frozen_dataclass_are_inputs():
             state = advance(State(state.hidden, 2))
         assert state.hidden.item() == 1024
         assert stream.statistics().traces == 1
+
+
+def test_a_dataclass_keeps_what_post_init_set():
+    @dataclasses.dataclass(frozen=True)
+    class Layer:
+        weight: gt.Tensor
+        scale = 1.0
+
+        def __post_init__(self):
+            object.__setattr__(self, "scale", 0.5)
+
+    assert gt.function(lambda layer: layer.weight * layer.scale)(Layer(gt.ones(1))).item() == 0.5
+
+
+def test_another_librarys_hashable_tensor_is_refused():
+    class Foreign:
+        def __dlpack__(self):
+            raise AssertionError
+
+    with pytest.raises(TypeError, match="from_dlpack"):
+        double(Foreign())
