@@ -4,6 +4,13 @@
 #include "tensor/cache.h"
 #include "tensor/sharing.h"
 
+/* The host's graph keeps the addresses. */
+SLOW_PATH static void expose_operands(const request *self) {
+    for (size_t i = 0; i < self->argument_count; i++)
+        if (argument_is_tensor(&self->arguments[i]))
+            storage_expose(argument_tensor(&self->arguments[i])->storage);
+}
+
 static inline gtree_status run(gtree_stream *stream, const request *self) {
     if (UNLIKELY(self->parameter_count))
         return FAIL(GTREE_INVALID_ARGUMENT, "%s: a parameter was kept and used outside its body", self->name);
@@ -14,6 +21,7 @@ static inline gtree_status run(gtree_stream *stream, const request *self) {
             stream_use(stream, argument_tensor(argument)->storage, (gtree_access)argument->detail);
         if (UNLIKELY(status != GTREE_OK)) return error_context(status, "%s: argument %zu", self->name, i);
     }
+    if (queue_is_captured(&stream->queue)) expose_operands(self);
     GTREE_TRY(ARRAY_RESERVE(stream->scratch, bound_size(self) / sizeof(max_align_t) + 1));
     GTREE_TRY(bound_run(stream, bound_build(stream->device, self, stream->scratch.items, NULL)));
     for (const gtree_argument *argument = self->arguments, *end = argument + self->argument_count;

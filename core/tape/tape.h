@@ -169,11 +169,20 @@ static inline void tape_count_writes(const tape *self, gtree_tensor *const *inpu
                              self->buffers.items[self->written.items[i]].writes);
 }
 
-/* Runs a finished tape command by command, with an allocation for each buffer. It gives `results` their
- * memory.
- * `*started` says whether any command was submitted. */
-gtree_status tape_run(gtree_stream *stream, const tape *self, gtree_tensor *const *inputs,
-                      const gtree_scalar *parameters, storage *const *results, bool *started);
+typedef struct tape_operands {
+    gtree_tensor *const *inputs;
+    const gtree_scalar *parameters;
+    storage *const *results; /* Those that have no memory yet are given it. */
+    /* `spend` frees an input that the tape has finished with, if the caller can spare it. It is used only if
+     * the results do not fit beside the inputs, and that many bytes would make up the lack. */
+    uint64_t spendable_bytes;
+    void (*spend)(gtree_stream *stream, const void *user, uint32_t input);
+    const void *user;
+} tape_operands;
+
+/* Runs a finished tape command by command, with an allocation for each buffer. `*started` says whether any
+ * command was submitted. */
+gtree_status tape_run(gtree_stream *stream, const tape *self, const tape_operands *given, bool *started);
 
 /* Builds each output from the alias table, out of `view_count` reserved handles, and takes the references to
  * `results`. */

@@ -122,7 +122,8 @@ static gtree_status run_so_far(gtree_stream *stream, trace *self) {
             stream_use(stream, tape_external(so_far, self->inputs, so_far->written.items[i]), GTREE_WRITE));
     bool started = false;
     tape_count_writes(so_far, self->inputs);
-    return tape_run(stream, so_far, self->inputs, self->parameters, self->locals.items, &started);
+    return tape_run(stream, so_far, &(tape_operands){self->inputs, self->parameters, self->locals.items},
+                    &started);
 }
 
 /* The body needs a value. It is never restarted: what it has issued runs, and it carries on lazily. */

@@ -146,11 +146,16 @@ gtree_status memory_shortage(const gtree_stream *stream, gtree_status status, ui
     return status;
 }
 
-gtree_status memory_obtain(gtree_stream *stream, uint64_t size, location *at) {
+gtree_status memory_allocate_freeing_caches(gtree_stream *stream, uint64_t size, location *at) {
     gtree_status status = memory_allocate(stream, size, at);
     for (int tries = 0; status == GTREE_OUT_OF_MEMORY && tries < MOST_RELIEFS && cache_relieve(stream);
          tries++)
         status = memory_allocate(stream, size, at);
+    return status;
+}
+
+gtree_status memory_obtain(gtree_stream *stream, uint64_t size, location *at) {
+    gtree_status status = memory_allocate_freeing_caches(stream, size, at);
     while (status == GTREE_OUT_OF_MEMORY && stream->relieve(stream))
         status = memory_allocate(stream, size, at);
     return memory_shortage(stream, status, size);

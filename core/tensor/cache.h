@@ -10,7 +10,8 @@
 gtree_status memory_allocate(gtree_stream *stream, uint64_t size, location *at);
 void memory_free(gtree_stream *stream, void *memory, uint64_t size);
 
-/* memory_allocate, which frees caches and then cold recordings before it fails. */
+gtree_status memory_allocate_freeing_caches(gtree_stream *stream, uint64_t size, location *at);
+/* The same, and then it frees cold recordings before it fails. */
 gtree_status memory_obtain(gtree_stream *stream, uint64_t size, location *at);
 /* Passes `status` on. To a lack of memory it adds the bytes wanted, live and cached. */
 gtree_status memory_shortage(const gtree_stream *stream, gtree_status status, uint64_t wanted);
@@ -30,6 +31,14 @@ gtree_status cache_provide(gtree_stream *stream, storage *to);
 
 /* Undoes cache_provide, if it was done, for a storage whose value was never computed. */
 void cache_revoke(gtree_stream *stream, storage *self, residence fate);
+
+/* Passes a cached block to a storage that has no memory of its own to lose. */
+static inline void cache_hand_over(storage *to, storage *from) {
+    to->at = from->at;
+    to->cache = from->cache;
+    to->place = PLACE_CACHE;
+    from->place = PLACE_NONE;
+}
 
 /* A new tensor with a cached block. */
 gtree_status cache_create(gtree_stream *stream, const gtree_layout *layout, gtree_tensor **tensor);

@@ -89,8 +89,7 @@ gtree_status gtree_tensor_address(gtree_stream *stream, gtree_tensor *tensor, vo
     GTREE_TRY(stream_flush(stream));
     const gtree_status status = stream_use(stream, tensor->storage, GTREE_READ_WRITE);
     if (status != GTREE_OK) return error_context(status, "gtree_tensor_address: tensor");
-    /* Only its home moves a storage, and any other stream has just pinned it. */
-    tensor->storage->exposed = tensor->storage->special = true;
+    storage_expose(tensor->storage);
     *address = tensor->storage->size ? (void *)(uintptr_t)tensor_address(tensor) : NULL;
     return GTREE_OK;
 }

@@ -122,6 +122,12 @@ static inline void storage_count_writes(storage *self, uint64_t writes) {
     SET_RELAXED(self->version, RELAXED(self->version) + writes);
 }
 
+/* The host knows its address from now on. Only its home moves a storage, and any other stream that uses it
+ * has pinned it already. */
+static inline void storage_expose(storage *self) {
+    self->exposed = self->special = true;
+}
+
 static inline bool storage_is_pinned(storage *self) {
     return self->exposed || self->pins || self->guests;
 }

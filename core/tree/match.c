@@ -14,7 +14,7 @@ uint32_t node_misplaced_input(const node *self, const call *now) {
 
 uint32_t node_uncopyable_input(const node *self, const call *now) {
     for (uint32_t i = 0; i < now->input_count; i++)
-        if (self->bindings[i] == BIND_COPIED && call_forbids_copy(self->variant->tape, now, i)) return i;
+        if (self->bindings[i] == BIND_COPIED && now->inputs[i]->storage->exposed) return i;
     return NONE;
 }
 

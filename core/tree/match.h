@@ -25,19 +25,15 @@ static inline uint64_t signature_hash_start(const void *identity, uint64_t key) 
 uint64_t call_hash(const call *self);
 
 /* Whether the call's reference is the only way to an input's memory, and the call may reuse it. */
-static inline bool call_may_consume(const gtree_stream *stream, const call *now, uint32_t index) {
+static inline bool call_owns(const gtree_stream *stream, const call *now, uint32_t index) {
     const gtree_tensor *input = now->inputs[index];
     storage *given = input->storage;
     return (call_input_flags(now, index) & GTREE_INPUT_DONATED) && given->base.home == stream &&
-           given->place == PLACE_POOL && input->references == 1 && given->base.references == 1 &&
-           !given->special;
+           input->references == 1 && given->base.references == 1 && !given->special;
 }
 
-/* Whether commands must be given the input's own memory. They could write there by an address that the host
- * has, which copying back would undo; or they could rely on its being the host's memory. */
-static inline bool call_forbids_copy(const tape *traced, const call *now, uint32_t index) {
-    const storage *given = now->inputs[index]->storage;
-    return given->exposed && (given->is_on_host || traced->buffers.items[index].writes);
+static inline bool call_may_consume(const gtree_stream *stream, const call *now, uint32_t index) {
+    return call_owns(stream, now, index) && now->inputs[index]->storage->place == PLACE_POOL;
 }
 
 /* The first input that is not where the node needs it, or not the node's to copy or to consume; or NONE. */

@@ -13,10 +13,7 @@ gtree_status tree_move_out(gtree_stream *stream, slot *home, gtree_statistics *p
     pthread_mutex_lock(&stream->device->lock);
     if (status == GTREE_OK && !storage_is_pinned(held) &&
         (status = device_copy(stream, spare->storage->at, held->at, held->size)) == GTREE_OK) {
-        held->at = spare->storage->at;
-        held->cache = spare->storage->cache;
-        held->place = PLACE_CACHE;
-        spare->storage->place = PLACE_NONE;
+        cache_hand_over(held, spare->storage);
         slot_vacate(home);
         payer->moved_out++;
         payer->bytes_copied += held->size;

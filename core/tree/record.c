@@ -3,8 +3,8 @@
 #include "tree/match.h"
 
 enum {
-    /* An input in the pool, or one that could be neither patched nor copied, is bound by address this many
-       times. */
+    /* An input in the pool, or one that can be neither copied nor cheaply patched, is bound by address this
+       many times. */
     PATIENT_MOVES = 4,
     /* What a copy costs before its first byte, and what capturing again costs before its first command, in
        patches. */
@@ -27,10 +27,16 @@ static bool is_copyable(const draft *self, uint32_t index) {
     const buffer *each = &self->tape->buffers.items[index];
     if (each->size > LARGEST_COPY) return false;
     if (each->kind != BUFFER_INPUT) return true;
-    if (call_forbids_copy(self->tape, self->now, index)) return false;
+    /* Commands could reach it by the address that the host has, keep that address, or rely on where it lies.
+     */
+    if (self->now->inputs[index]->storage->exposed) return false;
     /* Copying a gapped input back would write bytes that are not its own. */
     return !(call_input_flags(self->now, index) & GTREE_INPUT_STATIC) && !each->overlaps &&
            (!each->writes || layout_is_gapless(&self->tape->inputs[index].layout));
+}
+
+static bool patching_recaptures(const draft *self, uint32_t index) {
+    return self->tape->buffers.items[index].used_by_native && !device_is_synchronous(self->stream->device);
 }
 
 /* The cheaper way to follow a buffer that moves. */
@@ -40,8 +46,8 @@ static binding follow(const draft *self, uint32_t index) {
     if (!backend->build_graph || !each->size || each->first == NONE || !is_copyable(self, index))
         return BIND_PATCHED;
     if (!backend->patch_graph) return BIND_COPIED;
-    const bool recaptures = each->used_by_native && !device_is_synchronous(self->stream->device);
-    const uint64_t patching = recaptures ? RECAPTURE_COST + self->tape->commands.count : each->users.count;
+    const uint64_t patching =
+        patching_recaptures(self, index) ? RECAPTURE_COST + self->tape->commands.count : each->users.count;
     const uint64_t copying = (COPY_COST + each->size / backend->bytes_per_patch) *
                              (each->kind == BUFFER_INPUT && each->writes ? 2 : 1);
     return copying < patching ? BIND_COPIED : BIND_PATCHED;
@@ -55,10 +61,12 @@ static binding bind_input(const draft *self, uint32_t index) {
     if (call_input_flags(self->now, index) & GTREE_INPUT_STATIC) return BIND_FIXED;
     const bool in_pool = self->now->inputs[index]->storage->place == PLACE_POOL;
     const bool splits_the_graph = moving == BIND_PATCHED && backend->build_graph && !backend->patch_graph;
+    /* A host's allocator tends to go round a few addresses. */
+    const bool is_costly =
+        splits_the_graph || (self->now->inputs[index]->storage->exposed && patching_recaptures(self, index));
     if (self->now->prepare_only && !in_pool) return moving;
-    return self->node->variant->moves[index] >= (in_pool || splits_the_graph ? PATIENT_MOVES : 1)
-               ? moving
-               : BIND_FIXED;
+    return self->node->variant->moves[index] >= (in_pool || is_costly ? PATIENT_MOVES : 1) ? moving
+                                                                                           : BIND_FIXED;
 }
 
 static gtree_status choose_bindings(draft *self) {

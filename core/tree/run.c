@@ -44,7 +44,6 @@ static gtree_status run_node(gtree_stream *stream, node *self, call *now) {
     tree *whole = stream->tree;
     gtree_statistics *counts = &self->variant->routine->counts;
     const bool was_built = self->state == NODE_BUILT;
-    if (self->is_general) GTREE_TRY(provide_results_outside(stream, self, now));
     node_rebind(stream, self, now);
     if (self->state == NODE_WARM && !was_built) try_to_build(stream, self, now);
     if (stream->device->runtime->verify) GTREE_TRY(tree_verify(stream, self));
@@ -67,10 +66,27 @@ static gtree_status run_node(gtree_stream *stream, node *self, call *now) {
     return GTREE_OK;
 }
 
+static void spend_input(gtree_stream *stream, const void *user, uint32_t index) {
+    const call *now = user;
+    storage *given = now->inputs[index]->storage, *heir;
+    if (!call_owns(stream, now, index)) return;
+    if (given->place == PLACE_POOL) {
+        slot_vacate(given->pool.slot);
+        given->place = PLACE_NONE;
+    } else if (given->place == PLACE_CACHE &&
+               storage_create(stream, &given->base.layout, &heir) == GTREE_OK) {
+        cache_hand_over(heir, given);
+        tensor_drop(&heir->base);
+    }
+}
+
 static gtree_status run_unrecorded(gtree_stream *stream, variant *wanted, call *now) {
     const uint64_t start = timeline_now();
     wanted->used = ++stream->tree->clock;
-    GTREE_TRY(tape_run(stream, wanted->tape, now->inputs, now->parameters, now->results, &now->started));
+    tape_operands given = {now->inputs, now->parameters, now->results, 0, spend_input, now};
+    for (uint32_t i = 0; i < now->input_count; i++)
+        if (call_owns(stream, now, i)) given.spendable_bytes += now->inputs[i]->storage->size;
+    GTREE_TRY(tape_run(stream, wanted->tape, &given, &now->started));
     wanted->routine->counts.unreplayed++;
     timeline_span(start, stream->id, "unreplayed", wanted->routine->name, stream->tree->reason);
     return GTREE_OK;
@@ -110,6 +126,13 @@ static gtree_status run_by_any_means(gtree_stream *stream, variant *wanted, node
         tree_explain(stream, wanted->routine, "replay is off");
     else if (!fitting)
         GTREE_TRY(tree_resolve(stream, wanted, now, &fitting));
+    if (fitting && fitting->is_general) {
+        const gtree_status status = provide_results_outside(stream, fitting, now);
+        if (status != GTREE_OUT_OF_MEMORY)
+            return status == GTREE_OK ? run_node(stream, fitting, now) : status;
+        tree_explain(stream, wanted->routine, "its results do not fit on the device beside its recording");
+        fitting = NULL;
+    }
     return fitting ? run_node(stream, fitting, now) : run_unrecorded(stream, wanted, now);
 }
 

@@ -5,8 +5,8 @@
 
 enum {
     WATCHED_BYTES = 256 << 10, /* The start of the scratch, which is marked and read back. */
-    /* Each watched word. It is harmless as an index, and changes when it is cleared, scaled or added to. */
-    MARK = 1,
+    /* Each watched word. It is small as an index, yet as a float it changes when it is scaled by 0.99. */
+    MARK = 255,
 };
 
 typedef struct trial {
@@ -21,10 +21,16 @@ typedef struct trial {
     size_t word_count;
 } trial;
 
-/* A command may rely on that, so device memory cannot stand in for it. */
-static bool is_on_host(const trial *self, uint32_t index) {
-    return self->tape->buffers.items[index].kind != BUFFER_LOCAL &&
-           tape_external(self->tape, self->inputs, index)->is_on_host;
+/* Device memory cannot stand in for that, so such a command has no trial. */
+static bool writes_host_memory(const trial *self, const tape_command *command) {
+    for (uint32_t i = 0; i < command->form->buffer_count; i++) {
+        const uint32_t index = command->uses[i].buffer;
+        if ((command->form->buffers[i].access & GTREE_WRITE) &&
+            self->tape->buffers.items[index].kind != BUFFER_LOCAL &&
+            tape_external(self->tape, self->inputs, index)->is_on_host)
+            return true;
+    }
+    return false;
 }
 
 /* Puts a command's written buffers side by side in the scratch, each as aligned as the real one, and returns
@@ -34,8 +40,7 @@ static uint64_t divert(const trial *self, const tape_command *command, gtree_com
     uint64_t end = 0;
     for (uint32_t i = 0; i < bound->buffer_count; i++) {
         const gtree_buffer *real = &bound->buffers[i];
-        if (!(real->access & GTREE_WRITE) || !real->size || is_on_host(self, command->uses[i].buffer))
-            continue;
+        if (!(real->access & GTREE_WRITE) || !real->size) continue;
         const uint64_t start = end + (pointers ? (uintptr_t)real->address : real->offset) % BLOCK_ALIGNMENT;
         end = round_up(start + real->size, BLOCK_ALIGNMENT);
         if (self->scratch.memory)
@@ -50,7 +55,7 @@ static gtree_status gather(trial *self, const node *about) {
         if (each->form->kind != GTREE_COMMAND_NATIVE || each->uncapturable || each->payload->passed_trial)
             continue;
         const uint64_t size = divert(self, each, about->commands[i]);
-        if (!size) continue;
+        if (!size || writes_host_memory(self, each)) continue;
         self->size = MAX(self->size, size);
         GTREE_TRY(ARRAY_PUSH(self->suspects, each));
         GTREE_TRY(ARRAY_RESERVE(self->bound, self->suspects.count));
@@ -75,58 +80,60 @@ static gtree_status exchange(const trial *self, gtree_access access) {
     return queue_drain(&stream->queue);
 }
 
-/* Builds a graph of some suspects, and never launches it. `*is_guilty` says that one of them is to blame. */
-static gtree_status try_suspects(const trial *self, size_t first, size_t count, bool *is_guilty) {
+/* Builds a graph of some suspects, and never launches it. It fails with GTREE_UNSUPPORTED if one is guilty.
+ * `*is_cut_short` says that one failed by itself, which proves nothing: it may only dislike the scratch. */
+static gtree_status try_suspects(const trial *self, size_t first, size_t count, bool *is_cut_short) {
     gtree_stream *stream = self->stream;
     size_t culprit = SIZE_MAX;
     void *graph = NULL;
-    *is_guilty = false;
     for (size_t i = 0; i < self->word_count; i++) self->words[i] = MARK;
     GTREE_TRY(exchange(self, GTREE_WRITE));
-    gtree_status status =
+    const gtree_status built =
         DEVICE_CALL(stream->device, build_graph, stream->queue.handle,
                     (const gtree_command *const *)self->bound.items + first, count, &culprit, &graph);
-    if (status != GTREE_OK) {
-        *is_guilty = culprit < count && status != GTREE_OUT_OF_MEMORY && status != GTREE_DEVICE_LOST;
-        return status;
-    }
-    status = exchange(self, GTREE_READ);
-    stream->device->backend.destroy_graph(stream->device->handle, graph);
-    for (size_t i = 0; status == GTREE_OK && i < self->word_count; i++) *is_guilty |= self->words[i] != MARK;
-    if (!*is_guilty) return status;
-    return FAIL(GTREE_UNSUPPORTED,
-                "its work ran while it was being recorded; enqueue only on the stream that "
-                "it is given, or mark it GTREE_NATIVE_UNCAPTURABLE");
+    *is_cut_short = built != GTREE_OK;
+    if (built != GTREE_OK && (built == GTREE_UNSUPPORTED || culprit >= count)) return built;
+    const gtree_status status = exchange(self, GTREE_READ);
+    if (built == GTREE_OK) stream->device->backend.destroy_graph(stream->device->handle, graph);
+    for (size_t i = 0; status == GTREE_OK && i < self->word_count; i++)
+        if (self->words[i] != MARK)
+            return FAIL(GTREE_UNSUPPORTED,
+                        "its work ran while it was being recorded; enqueue only on the stream that "
+                        "it is given, or mark it GTREE_NATIVE_UNCAPTURABLE");
+    return status;
 }
 
 /* Tries each alone, so that the next attempt goes around all that are guilty. The message names the first. */
-static gtree_status convict(const trial *self, gtree_status status) {
+static gtree_status try_each(const trial *self) {
+    gtree_status verdict = GTREE_OK;
+    saved_error why = {0};
     for (size_t i = self->suspects.count, index = self->tape->commands.count; i-- > 0;) {
         tape_command *each = self->suspects.items[i];
         while (self->tape->commands.items[--index] != each) {
         }
-        const saved_error saved = error_save();
-        const gtree_status alone = try_suspects(self, i, 1, &each->uncapturable);
-        if (each->uncapturable)
-            status = error_context(alone, "command %zu, %s", index, each->form->name);
-        else
-            error_restore(&saved);
+        const gtree_status status = try_suspects(self, i, 1, &(bool){false});
+        if (status == GTREE_OK) continue;
+        if (status != GTREE_UNSUPPORTED) return status;
+        each->uncapturable = true;
+        verdict = error_context(status, "command %zu, %s", index, each->form->name);
+        why = error_save();
     }
-    return status;
+    error_restore(&why);
+    return verdict;
 }
 
 static gtree_status hold_trial(trial *self) {
     gtree_stream *stream = self->stream;
     self->word_count = MIN(self->size, WATCHED_BYTES) / sizeof *self->words;
     TRY_ALLOCATE(self->words, self->word_count);
-    gtree_status status = memory_allocate(stream, self->size, &self->scratch);
+    gtree_status status = memory_allocate_freeing_caches(stream, self->size, &self->scratch);
     /* Commands that keep the rules must still replay on a device that is nearly full. */
     if (status != GTREE_OK) return status == GTREE_OUT_OF_MEMORY ? GTREE_OK : status;
     for (size_t i = 0; i < self->suspects.count; i++)
         divert(self, self->suspects.items[i], self->bound.items[i]);
-    bool is_guilty;
-    status = try_suspects(self, 0, self->suspects.count, &is_guilty);
-    if (is_guilty) status = convict(self, status);
+    bool is_cut_short = false;
+    status = try_suspects(self, 0, self->suspects.count, &is_cut_short);
+    if (status == GTREE_UNSUPPORTED || (status == GTREE_OK && is_cut_short)) status = try_each(self);
     for (size_t i = 0; status == GTREE_OK && i < self->suspects.count; i++)
         self->suspects.items[i]->payload->passed_trial = true;
     const saved_error saved = error_save();

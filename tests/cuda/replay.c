@@ -162,14 +162,58 @@ TEST(work_on_two_streams_is_never_half_left_out) {
                            "command 1, library: its work ran while it was being recorded");
 }
 
+static void *words_address;
+
+static gtree_status insists_on_its_operand(const gtree_native_call *call) {
+    if (GTREE_ARGUMENT(void *, call->arguments, 0) == words_address) return behaves(call);
+    return gtree_fail(GTREE_HOST_ERROR, "that buffer is not registered");
+}
+
+TEST(a_command_that_refuses_the_trials_scratch_is_still_captured) {
+    gtree_function *function;
+    const gtree_function_desc desc = {sizeof desc, "append", append_in_place, (void *)insists_on_its_operand,
+                                      .input_count = 1};
+    OK(gtree_function_create(runtime, &desc, &function));
+    OK(gtree_tensor_address(stream, word, &words_address));
+    for (int i = 0; i < 2; i++) OK(gtree_call(stream, function, &word, 1, NULL, 0));
+    assert_int_equal(read_word(word), 12341234);
+    uint64_t graphs = 0;
+    OK(gtree_stream_walk(stream, note_graphs, &graphs));
+    assert_int_equal(graphs, 1);
+    gtree_function_release(function);
+}
+
+TEST(a_result_in_the_hosts_graph_never_moves) {
+    gtree_function *function = counting_with(behaves);
+    gtree_tensor *results[CALLS];
+    CUgraph graph;
+    CUgraphExec executable;
+    OK(gtree_call(stream, function, NULL, 0, &results[0], 1));
+    DRIVER(cuStreamBeginCapture(own_stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(launch_step(results[0], 4, NULL));
+    DRIVER(cuStreamEndCapture(own_stream, &graph));
+    for (int i = 1; i < CALLS; i++) {
+        OK(gtree_stream_step(stream));
+        OK(gtree_call(stream, function, NULL, 0, &results[i], 1));
+    }
+    DRIVER(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    DRIVER(cuGraphLaunch(executable, own_stream));
+    for (int i = 0; i < CALLS; i++) assert_int_equal(read_word(results[i]), i ? 123 : 1234);
+    for (int i = 0; i < CALLS; i++) gtree_tensor_release(results[i]);
+    DRIVER(cuGraphExecDestroy(executable));
+    DRIVER(cuGraphDestroy(graph));
+    gtree_function_release(function);
+}
+
 #ifdef SIMULATED
 TEST(a_full_device_records_a_native_command_without_its_trial) {
     gtree_function *function = counting_with(behaves);
     call_and_check(function);
     simcuda_reset_calls();
-    simcuda_fail("cuMemAlloc", 0, 1, CUDA_ERROR_OUT_OF_MEMORY);
+    simcuda_fail("cuMemAlloc", 0, UINT32_MAX, CUDA_ERROR_OUT_OF_MEMORY);
     call_and_check(function);
-    assert_int_equal(simcuda_calls("cuMemAlloc"), 1);
+    simcuda_fail(NULL, 0, 0, 0);
+    assert_int_equal(simcuda_calls("cuStreamBeginCapture"), 1);
     assert_int_equal(simcuda_calls("cuGraphLaunch"), 1);
     gtree_function_release(function);
 }
@@ -305,6 +349,8 @@ int main(void) {
         ADOPTED(a_command_on_another_stream_is_never_left_out),
         ADOPTED(work_on_another_stream_writes_in_place_only_once),
         ADOPTED(work_on_two_streams_is_never_half_left_out),
+        ADOPTED(a_command_that_refuses_the_trials_scratch_is_still_captured),
+        ADOPTED(a_result_in_the_hosts_graph_never_moves),
         ADOPTED(commands_and_calls_join_the_hosts_capture_or_are_refused),
 #ifdef SIMULATED
         ADOPTED(a_full_device_records_a_native_command_without_its_trial),

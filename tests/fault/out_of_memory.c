@@ -186,7 +186,53 @@ static void a_lazy_stream_submits_its_uploads_before_they_fill_the_device(void) 
     }
 }
 
-MAIN(HEAVY_SCENARIO(a_small_result_does_not_keep_a_large_segment),
+/* Each of six weights of 1 MiB is replaced, where there is room for eight. */
+static void a_lazy_update_needs_no_room_for_both_old_and_new(void) {
+    for (unsigned absent = 0; absent <= NO_RESERVE; absent += NO_RESERVE) {
+        faulty_use(absent, (gtree_stream_desc){.flags = GTREE_STREAM_LAZY});
+        faulty_capacity = 8 * MIB;
+        gtree_tensor *weights[6];
+        for (int round = 0; round < 4; round++, step()) {
+            for (int i = 0; i < 6; i++) {
+                gtree_tensor *old = round ? weights[i] : NULL, *head;
+                weights[i] = make(stream, 1);
+                head = slice(weights[i], 0, 1);
+                OK(gtree_fill(stream, head, gtree_integer(i + 1)));
+                gtree_tensor *old_head = old ? slice(old, 0, 1) : NULL;
+                if (old) mix_into(head, 1, old_head);
+                gtree_tensor_release(old_head);
+                gtree_tensor_release(old);
+                gtree_tensor_release(head);
+            }
+        }
+        for (int i = 0; i < 6; i++) assert_int_equal(observe(slice(weights[i], 0, 1)), 4 * (i + 1));
+    }
+}
+
+static void results_that_do_not_fit_beside_a_general_recording_are_made_without_it(void) {
+    use_device_of(10, NO_RESERVE);
+    gtree_tensor *small = call_reduced(DEFINE(reduced, 1, 1), 6, ramp(1, 1)), *large;
+    OK(call_filled(DEFINE(filled, 0, 1, .max_recordings = 1), 5, &large));
+    assert_int_equal(observe(small) + observe(slice(large, 9, 1)), 8 + 7);
+    EXPECT_REASON("do not fit on the device");
+}
+
+static void deferred_work_that_cannot_fit_is_kept_whole(void) {
+    faulty_use(0, (gtree_stream_desc){.flags = GTREE_STREAM_LAZY});
+    faulty_capacity = 8 * MIB;
+    gtree_tensor *sum = ramp(1, 1), *released = ramp(1, 2);
+    mix_into(sum, 1, released);
+    gtree_tensor_release(released);
+    gtree_tensor *too_large = make(stream, 9);
+    FAILS(GTREE_OUT_OF_MEMORY, "kept for one more try", gtree_stream_step(stream));
+    gtree_tensor_release(too_large);
+    assert_int_equal(observe(sum), 3);
+}
+
+MAIN(HEAVY_SCENARIO(deferred_work_that_cannot_fit_is_kept_whole),
+     HEAVY_SCENARIO(a_lazy_update_needs_no_room_for_both_old_and_new),
+     HEAVY_SCENARIO(results_that_do_not_fit_beside_a_general_recording_are_made_without_it),
+     HEAVY_SCENARIO(a_small_result_does_not_keep_a_large_segment),
      HEAVY_SCENARIO(a_pinned_result_keeps_its_segment_and_its_address),
      HEAVY_SCENARIO(a_lazy_stream_submits_its_uploads_before_they_fill_the_device),
      HEAVY_SCENARIO(the_cache_is_freed), HEAVY_SCENARIO(cold_recordings_are_evicted),

@@ -51,8 +51,8 @@ static void the_capture_survives(void) {
     for (int i = 0; i < 4; i++) assert_int_equal(consume(CALL(f, x)), 3);
     EXPECT_EQUAL(counts(f).failed_recordings, 0);
     EXPECT_EQUAL(counts(f).replays, 3);
-    /* The warm-up and the capture; on cpu, a replay calls it too. */
-    EXPECT_EQUAL(visits, is_backend("cuda") ? 2 : 4);
+    /* The warm-up, the trial and the capture; on cpu, the warm-up and each replay. */
+    EXPECT_EQUAL(visits, is_backend("cuda") ? 3 : 4);
 }
 
 MAIN(SCENARIO(the_capture_survives))

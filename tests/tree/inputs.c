@@ -158,7 +158,7 @@ static BODY(hand_to_the_host) {
     return reread(on, in, out, &(int){30});
 }
 
-static void an_input_in_host_memory_is_never_copied(void) {
+static void a_command_reads_an_input_at_the_address_that_the_host_knows(void) {
     if (!is_backend("cpu") && !is_backend("cuda") && !is_backend("level_zero")) return;
     void *seen, *address;
     gtree_function *f = DEFINE(hand_to_the_host, 1, 1, .user = &seen);
@@ -166,10 +166,11 @@ static void an_input_in_host_memory_is_never_copied(void) {
     EXPECT_EQUAL(counts(f).bytes_copied, 3 * 16);
     for (uint32_t i = 0; i < 8; i++) {
         gtree_tensor *x;
-        OK(gtree_tensor_create_host(stream, GTREE_SHAPE(GTREE_U32, 4), &x));
+        OK(i % 2 ? gtree_tensor_create_host(stream, GTREE_SHAPE(GTREE_U32, 4), &x)
+                 : gtree_tensor_create(stream, GTREE_SHAPE(GTREE_U32, 4), NULL, &x));
         OK(gtree_fill(stream, x, gtree_integer(i)));
-        consume(CALL(f, x));
         OK(gtree_tensor_address(stream, x, &address));
+        consume(CALL(f, x));
         assert_ptr_equal(seen, address);
     }
     EXPECT(counts(f).replays, 5, 12);
@@ -177,7 +178,7 @@ static void an_input_in_host_memory_is_never_copied(void) {
 
 MAIN(SCENARIO(a_written_input_whose_address_is_known_is_never_copied),
      SCENARIO(a_recording_that_copies_refuses_an_input_once_its_address_is_taken),
-     SCENARIO(an_input_in_host_memory_is_never_copied), SCENARIO(broadcast_and_transposed_inputs_move),
-     SCENARIO(a_window_slides_over_one_buffer), SCENARIO(a_written_input_moves),
-     SCENARIO(static_weights_get_a_recording_each), SCENARIO(each_call_sees_its_own_upload),
-     SCENARIO(a_large_input_is_never_copied))
+     SCENARIO(a_command_reads_an_input_at_the_address_that_the_host_knows),
+     SCENARIO(broadcast_and_transposed_inputs_move), SCENARIO(a_window_slides_over_one_buffer),
+     SCENARIO(a_written_input_moves), SCENARIO(static_weights_get_a_recording_each),
+     SCENARIO(each_call_sees_its_own_upload), SCENARIO(a_large_input_is_never_copied))

@@ -13,8 +13,8 @@ GTREE_API gtree_status gtree_tensor_create(gtree_stream *stream, const gtree_lay
                                            gtree_tensor **tensor);
 
 enum {
-    /* The host can address it too, as it can page-locked or managed memory. No call gives its commands a
-       copy. */
+    /* The host can address it too, as it can page-locked or managed memory. Device memory never stands in for
+       it. */
     GTREE_WRAP_HOST_MEMORY = 1,
 };
 
