@@ -4,6 +4,24 @@
 
 cdef object TENSOR = object(), PARAMETER = object(), CONSTANT = object()
 cdef type INEXACT = numpy.inexact, ORDERED_DICT = collections.OrderedDict
+cdef dict traits_by_type = {}
+
+cdef enum:
+    IS_DATACLASS = 1
+    IS_FOREIGN_TENSOR = 2  # And hashable, so that it could pass for a constant.
+    MOST_TYPES = 1024
+
+
+cdef int traits_of(kind) except -1:
+    """Looking for an attribute that a type lacks costs more than a whole call, so the answer is kept."""
+    known = traits_by_type.get(kind)
+    if known is None:
+        if len(traits_by_type) >= MOST_TYPES:
+            traits_by_type.clear()
+        known = traits_by_type[kind] = (
+            IS_DATACLASS * dataclasses.is_dataclass(kind)
+            + IS_FOREIGN_TENSOR * (hasattr(kind, "__dlpack__") and kind.__hash__ is not None))
+    return known
 
 
 cdef bint holds_tensors(value) except -1:
@@ -12,8 +30,8 @@ cdef bint holds_tensors(value) except -1:
 
 cdef dict fields_of(value):
     """Of a frozen dataclass that compares by value; otherwise None."""
-    settings = getattr(type(value), "__dataclass_params__", None)
-    if settings is None or not (settings.frozen and settings.eq):
+    kind = type(value)
+    if not (traits_of(kind) & IS_DATACLASS and kind.__dataclass_params__.frozen and kind.__dataclass_params__.eq):
         return None
     # __post_init__ may have set more than the fields.
     names = [field.name for field in dataclasses.fields(value)] + list(getattr(value, "__dict__", ()))
@@ -45,7 +63,8 @@ cdef object take_apart(value, list tensors, list scalars, bint allows_constants)
     if kind is tuple or kind is list or (isinstance(value, tuple) and hasattr(kind, "_make")):
         return kind, None, tuple([take_apart(each, tensors, scalars, allows_constants) for each in value])
     named = value if kind is dict or kind is ORDERED_DICT else None
-    if hasattr(kind, "__dataclass_params__") and holds_tensors(value):
+    cdef int traits = traits_of(kind)
+    if traits & IS_DATACLASS and holds_tensors(value):
         named = fields_of(value)
     if named is not None:
         return kind, tuple(named), tuple(
@@ -55,7 +74,7 @@ cdef object take_apart(value, list tensors, list scalars, bint allows_constants)
         return PARAMETER
     if not allows_constants:
         raise TypeError(f"a body returns tensors, None, and tuples, lists and dicts of them, not {kind.__name__}")
-    if hasattr(kind, "__dlpack__") and kind.__hash__ is not None:  # Its contents would be frozen.
+    if traits & IS_FOREIGN_TENSOR:
         raise TypeError(f"an argument is another library's {kind.__name__}; pass it through graphtree.from_dlpack")
     # Values that compare equal may still choose different commands: 1 and 1.0, or 0.0 and -0.0.
     if kind is float:
