@@ -63,7 +63,8 @@ GTREE_API gtree_status gtree_call_with(gtree_stream *stream, const gtree_call_de
 
 /* Traces and records a call, and runs none of it. The outputs have undefined contents, and serve to prepare
  * the calls that follow. Donated inputs are given up as in a call, so prepare with stand-ins. Inputs that are
- * neither static nor in the pool may be anywhere later. Fails if no recording can be made. */
+ * neither static nor in the pool may be anywhere later; but if the host will know their addresses, as with
+ * wrapped memory, prepare with such a one. Fails if no recording can be made. */
 GTREE_API gtree_status gtree_prepare(gtree_stream *stream, const gtree_call_desc *desc);
 
 /* Inside a body: one of its parameters, to pass on as an attribute or argument; and its call's key. */
