@@ -19,7 +19,10 @@ OUT_OF_LINE gtree_status borrow_input(gtree_stream *stream, const gtree_call_des
     GTREE_TRY(ARRAY_RESERVE(stream->capture->borrowed, desc->input_count));
     borrowed_input *room = &stream->capture->borrowed.items[index];
     room->at = (location){(void *)(uintptr_t)address, 0, address};
-    room->layout = layout_of_bytes(given.size);
+    /* Most of a layout is the same for all sizes, so that is written only when the room is new. */
+    if (!room->layout.rank) room->layout = layout_of_bytes(0);
+    room->layout.bytes = given.size;
+    room->layout.elements = room->layout.shape[0] = (int64_t)given.size;
     *made = (operand){&room->at, 0, &room->layout, NULL, function->input_flags[index]};
     return GTREE_OK;
 }

@@ -3,6 +3,7 @@
 #include "capture/elsewhere.h"
 #include "capture/left_behind.h"
 #include "capture/probe.h"
+#include "capture/reuse.h"
 #include "capture/signature.h"
 #include "op/scalar.h"
 
@@ -175,6 +176,7 @@ static bool has_recaptured(const study *self) {
 
 static size_t repeats_needed(const inquiry *self) {
     const observation *base = self->study->base;
+    if (!base->capture) return 0;
     uint32_t flags = self->function->captured.flags;
     for (size_t i = 0; i < base->sections.count; i++) flags |= base->sections.items[i].flags;
     return flags & GTREE_CAPTURED_STATELESS ? CAPTURES_FOR_PADDING : has_recaptured(self->study);
@@ -260,7 +262,6 @@ static gtree_status check_with_repeats(const inquiry *self, const observation *e
             GTREE_TRY(probe_parameter(self, i, observation_changed_parameters(base, earlier) >> i & 1,
                                       same_addresses));
     if (goes_on(self)) GTREE_TRY(compare_prediction(self, earlier));
-    if (goes_on(self)) lower_if_sections_need_body(self);
     return GTREE_OK;
 }
 
@@ -278,6 +279,13 @@ gtree_status check_base(const inquiry *self, const observation *earlier, bool *i
     const gtree_status status = check_with_repeats(self, earlier, same_addresses);
     heap_truncate(&self->stream->store, &of->state->heap, segments);
     host_free(same_addresses);
-    *is_liftable = status == GTREE_OK && goes_on(self);
-    return status;
+    if (status != GTREE_OK || !goes_on(self)) return status;
+    if (!reuse_is_sound(&of->findings, of->base)) {
+        of->captures_each_section = true;
+        return GTREE_OK;
+    }
+    reuse_share_rungs(&of->findings, of->base);
+    lower_if_sections_need_body(self);
+    *is_liftable = goes_on(self);
+    return GTREE_OK;
 }

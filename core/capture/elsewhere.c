@@ -35,15 +35,21 @@ static uint64_t lay_out(mover *movers, size_t count) {
     return size;
 }
 
-static gtree_status assign(store *home, elsewhere *self, mover *movers, size_t count) {
+/* No driver sees the addresses of a run that is no capture, so they need no memory. No device has any here.
+ */
+#define NOWHERE (UINT64_C(1) << 60)
+
+static gtree_status assign(store *home, elsewhere *self, mover *movers, size_t count, bool needs_memory) {
     qsort(movers, count, sizeof *movers, by_address);
     self->size = lay_out(movers, count) + STRIDE;
-    if (!placeholder_create(home, self->size, &self->far_away)) {
+    if (needs_memory && !placeholder_create(home, self->size, &self->far_away)) {
         location at;
         GTREE_TRY(memory_allocate_freeing_caches(home, self->size, &at));
         self->memory = at.memory;
     }
-    const uint64_t start = round_up(self->memory ? (uintptr_t)self->memory : self->far_away.address, STRIDE);
+    const uint64_t start =
+        !needs_memory ? NOWHERE
+                      : round_up(self->memory ? (uintptr_t)self->memory : self->far_away.address, STRIDE);
     for (const mover *each = movers; each != movers + count; each++)
         self->addresses[each->buffer] = start + each->offset;
     return GTREE_OK;
@@ -60,7 +66,7 @@ gtree_status elsewhere_create(store *home, const observation *base, elsewhere *s
         if (!each->is_static && each->kind != MEMORY_CAPTURED)
             movers[count++] = (mover){each->address, each->size, .buffer = i};
     }
-    const gtree_status status = count ? assign(home, self, movers, count) : GTREE_OK;
+    const gtree_status status = count ? assign(home, self, movers, count, base->capture != NULL) : GTREE_OK;
     host_free(movers);
     return status;
 }

@@ -177,6 +177,7 @@ static gtree_status call_body(invocation *self, void *native) {
         sizeof given,    self->stream, native, room, layouts, seen->parameters, self->call->signature.key,
         self->is_repeat, desc->user};
     self->given = &given;
+    self->stream->capture->body_runs += self->has_begun;
     if (self->has_begun) status = desc->body(&given);
     self->given = NULL;
     host_free(room);
@@ -288,6 +289,7 @@ gtree_status invoke(invocation *self) {
                                                            : call_with_handles(self);
     ARRAY_FREE(self->live);
     ARRAY_FREE(self->noted);
+    table_free(&self->originals);
     if (status == GTREE_OK) return GTREE_OK;
     observation_free(&home->queue, self->seen);
     self->seen = NULL;

@@ -29,6 +29,9 @@ typedef struct invocation {
     const observation *model;
     const uint64_t *addresses;
     bool replaces_notes; /* Noted ranges are given memory of the heap. */
+    /* See capture/reuse.h. With an earlier capture, each section has the original that it had there. */
+    bool reuses_sections;
+    const observation *earlier;
 
     /* These say how it went. */
     observation *seen;
@@ -38,6 +41,7 @@ typedef struct invocation {
     /* The functions that the body calls use these. */
     address_map live;
     address_map noted; /* The live noted ranges again, by the addresses that the host had chosen. */
+    table originals;   /* The reusable sections that were captured, counted from 1. */
     const gtree_captured_call *given; /* What the body was given. */
     void *native;
     uint32_t open_regions;
@@ -52,6 +56,15 @@ typedef struct invocation {
 
 static inline bool has_only_sections(const gtree_function *function) {
     return function->captured.flags & GTREE_CAPTURED_ONLY_SECTIONS;
+}
+
+/* On a backend that cannot capture, a run that skips every section takes the place of a capture, and each
+ * section becomes a native command. That needs a backend which gives such a command plain addresses. */
+static inline bool only_sections_needs_no_capture(const gtree_stream *stream,
+                                                  const gtree_function *function) {
+    const gtree_backend *backend = &stream->device->backend;
+    return has_only_sections(function) && !backend->begin_capture && backend->run_native &&
+           device_has_pointers(stream->device);
 }
 
 /* Sets `seen`, which is the caller's, only if it succeeds. If a capture fails with GTREE_UNSUPPORTED, the

@@ -3,8 +3,14 @@
 #include "capture/declarations.h"
 #include "capture/lifetimes.h"
 #include "capture/outline.h"
+#include "capture/reuse.h"
 #include "tape/assemble.h"
 #include "tree/tree.h"
+
+/* A place in the base's nodes, and in their uses. */
+typedef struct cursor {
+    size_t node, use;
+} cursor;
 
 typedef struct lifter {
     const inquiry *of;
@@ -13,10 +19,11 @@ typedef struct lifter {
     uint32_t *buffers; /* The tape's buffer for each of the base's. */
     ARRAY(uint32_t) marks;
     bool keeps_edges;
-    uint32_t undeclared; /* See locate. */
-    size_t use_cursor;
-    ARRAY(uint32_t) counters; /* A buffer for each loop that is open. */
-    command_parts parts;      /* Of the command that is being made. */
+    uint32_t undeclared;        /* See locate. */
+    cursor *starts;             /* Where each section starts. */
+    const seen_section *reuser; /* NULL, or the section for which its original's nodes are being lifted. */
+    ARRAY(uint32_t) counters;   /* A buffer for each loop that is open. */
+    command_parts parts;        /* Of the command that is being made. */
 } lifter;
 
 /* A copy or a fill names its memory as a part of a buffer. All the memory that nobody declared is reached
@@ -29,6 +36,7 @@ static gtree_status add_undeclared(lifter *self) {
 /* Turns a place in one of the base's buffers, or an address if `index` is NONE, into a place in one of the
  * tape's. */
 static gtree_status locate(lifter *self, uint32_t index, uint64_t offset, buffer_access *place) {
+    if (self->reuser) index = reuse_counterpart(self->base, self->reuser, index);
     if (index == NONE && self->undeclared == NONE) GTREE_TRY(add_undeclared(self));
     const seen_buffer *source = index == NONE ? NULL : &self->base->buffers.items[index];
     *place = !source ? (buffer_access){self->undeclared, .offset = offset - UNDECLARED_BASE}
@@ -101,10 +109,10 @@ static bool prepare_early_launch(const lifter *self, const seen_node *from) {
            device->backend.prepare_early_launch(device->handle, from->node->kernel, code);
 }
 
-static gtree_status lift_node(lifter *self, size_t index) {
-    const seen_node *from = &self->base->nodes.items[index];
+static gtree_status lift_node(lifter *self, cursor *at) {
+    const seen_node *from = &self->base->nodes.items[at->node];
     const gtree_captured_node *work = from->node;
-    const node_uses uses = findings_uses_of(&self->of->study->findings, index, &self->use_cursor);
+    const node_uses uses = findings_uses_of(&self->of->study->findings, at->node, &at->use);
     const gtree_command_kind kind = work->kind == GTREE_NODE_LAUNCH ? GTREE_COMMAND_LAUNCH
                                     : work->kind == GTREE_NODE_COPY ? GTREE_COMMAND_COPY
                                                                     : GTREE_COMMAND_FILL;
@@ -124,7 +132,7 @@ static gtree_status lift_node(lifter *self, size_t index) {
         GTREE_TRY(ARRAY_PUSH(parts->values, (part_value){work->values[i], work->sizes[i]}));
     GTREE_TRY(add_value_uses(self, from, uses));
     tape_command *made;
-    GTREE_TRY(add_command(self, work->mark, &made));
+    GTREE_TRY(add_command(self, self->reuser ? self->reuser->first_mark : work->mark, &made));
     made->can_start_early = kind == GTREE_COMMAND_LAUNCH && prepare_early_launch(self, from);
     return GTREE_OK;
 }
@@ -183,32 +191,49 @@ static gtree_status add_marker(lifter *self, const seen_section *section) {
     return add_command(self, section->first_mark, &(tape_command *){NULL});
 }
 
-/* A native command stands for nodes that are not in the list, so with one the list's own order is used. */
+/* A native command or a reused section stands for nodes that are not in the list, so with one the list's own
+ * order is used. */
 static bool has_forks_to_keep(const study *of) {
     for (size_t i = 0; i < of->base->sections.count; i++)
-        if (of->findings.rungs.items[i] != RUNG_LIFTED) return false;
+        if (of->findings.rungs.items[i] != RUNG_LIFTED || of->base->sections.items[i].is_original)
+            return false;
     return observation_has_forks(of->base);
 }
 
-static gtree_status add_commands(lifter *self) {
-    const study *of = self->of->study;
+static gtree_status lift_up_to(lifter *self, cursor *at, uint32_t end_mark) {
     const observation *base = self->base;
-    size_t next = 0;
-    for (uint32_t section = 0; section <= base->sections.count; section++) {
-        const bool is_last = section == base->sections.count;
-        const uint32_t end_mark = is_last ? NONE : base->sections.items[section].end_mark;
-        for (; next < base->nodes.count && base->nodes.items[next].node->mark < end_mark; next++)
-            if (findings_lift_node(&of->findings, base, next)) GTREE_TRY(lift_node(self, next));
-        if (is_last || of->findings.rungs.items[section] == RUNG_LIFTED) continue;
-        const seen_section *each = &base->sections.items[section];
-        GTREE_TRY(each->marker.kind ? add_marker(self, each) : add_native(self, section));
-    }
+    for (; at->node < base->nodes.count && base->nodes.items[at->node].node->mark < end_mark; at->node++)
+        if (findings_lift_node(&self->of->study->findings, base, at->node)) GTREE_TRY(lift_node(self, at));
     return GTREE_OK;
+}
+
+static gtree_status lift_original(lifter *self, const seen_section *reuser) {
+    cursor at = self->starts[reuser->original];
+    self->reuser = reuser;
+    GTREE_TRY(lift_up_to(self, &at, self->base->sections.items[reuser->original].end_mark));
+    self->reuser = NULL;
+    return GTREE_OK;
+}
+
+static gtree_status add_commands(lifter *self) {
+    cursor at = {0};
+    for (uint32_t i = 0; i < self->base->sections.count; i++) {
+        const seen_section *each = &self->base->sections.items[i];
+        GTREE_TRY(lift_up_to(self, &at, each->first_mark));
+        self->starts[i] = at;
+        GTREE_TRY(lift_up_to(self, &at, each->end_mark));
+        if (self->of->study->findings.rungs.items[i] != RUNG_LIFTED)
+            GTREE_TRY(each->marker.kind ? add_marker(self, each) : add_native(self, i));
+        else if (each->original != NONE)
+            GTREE_TRY(lift_original(self, each));
+    }
+    return lift_up_to(self, &at, NONE);
 }
 
 static gtree_status lift(lifter *self) {
     const call *now = self->of->call;
     TRY_ALLOCATE(self->buffers, self->base->buffers.count);
+    TRY_ALLOCATE(self->starts, self->base->sections.count);
     GTREE_TRY(
         outline_create(&self->of->stream->store.queue, self->base, now, true, self->buffers, &self->tape));
     GTREE_TRY(add_commands(self));
@@ -229,6 +254,7 @@ gtree_status lift_tape(const inquiry *self, tape **made) {
     else
         tape_free(&self->stream->store.queue, work.tape);
     host_free(work.buffers);
+    host_free(work.starts);
     ARRAY_FREE(work.marks);
     ARRAY_FREE(work.counters);
     command_parts_free(&work.parts);

@@ -65,6 +65,9 @@ typedef struct seen_section {
     char *name;
     bool was_skipped; /* Its function was left out of the capture. */
     seen_marker marker;
+    /* See capture/reuse.h. */
+    uint32_t original; /* NONE, or the earlier section whose nodes serve for this one. */
+    bool is_original;
 } seen_section;
 
 typedef struct seen_output {

@@ -33,16 +33,3 @@ bool only_sections_lower_broken(const inquiry *self, const invocation *failed) {
     error_restore(&reason);
     return lowers;
 }
-
-gtree_status only_sections_outline(const inquiry *self) {
-    study *of = self->study;
-    invocation run = inquiry_invocation(self, false, false);
-    run.skips_sections = true;
-    GTREE_TRY(invoke(&run));
-    observation_free(&self->stream->store.queue, of->base);
-    of->base = run.seen;
-    GTREE_TRY(findings_cover_sections(&of->findings, of->base));
-    for (size_t i = 0; i < of->base->sections.count; i++)
-        of->findings.rungs.items[i] = MAX(of->findings.rungs.items[i], RUNG_RECAPTURED);
-    return GTREE_OK;
-}

@@ -7,20 +7,14 @@
 /* Checks that a capture kept the promise, and ends the life of each input with its last section. */
 gtree_status only_sections_finish(observation *run);
 
+/* Whether the check can do without the capture of an earlier call. That one is there to show host state. If
+ * the host vouches that the body has none, the capture at other addresses shows all that it would. */
+static inline bool only_sections_need_one_call(const gtree_function *function) {
+    return has_only_sections(function) && (function->captured.flags & GTREE_CAPTURED_STATELESS);
+}
+
 /* After a capture has failed in a section's function, puts that section between graphs. It says whether
  * another capture is worth trying. */
 bool only_sections_lower_broken(const inquiry *self, const invocation *failed);
-
-/* A section can be a native command only where that is given plain addresses. */
-static inline bool only_sections_needs_no_capture(const gtree_stream *stream,
-                                                  const gtree_function *function) {
-    const gtree_backend *backend = &stream->device->backend;
-    return has_only_sections(function) && !backend->begin_capture && backend->run_native &&
-           device_has_pointers(stream->device);
-}
-
-/* For a backend that cannot capture. It makes the base from a run that skips every section, and puts each on
- * the rung of a native command. */
-gtree_status only_sections_outline(const inquiry *self);
 
 #endif

@@ -86,18 +86,20 @@ static bool skip_the_same(const observation *a, const observation *b) {
 /* Makes a capture of this call the base, and checks it against the one before. */
 static gtree_status examine(const inquiry *self, variant *target, observation *run) {
     observation *earlier = self->study->base;
+    const observation *other = only_sections_need_one_call(self->function) ? run : earlier;
     self->study->base = run;
     bool is_liftable = false;
     const uint64_t start = timeline_now();
     gtree_status status =
-        earlier && skip_the_same(earlier, run) ? check_base(self, earlier, &is_liftable) : GTREE_OK;
-    if (earlier) timeline_span(start, self->stream->tree->track, "check", self->owner->name, "");
+        other && skip_the_same(other, run) ? check_base(self, other, &is_liftable) : GTREE_OK;
+    if (other) timeline_span(start, self->stream->tree->track, "check", self->owner->name, "");
     if (is_liftable) status = adopt_lift(self, target);
     observation_free(&self->stream->store.queue, earlier);
     return status;
 }
 
 static void lower_if_never_captured(const inquiry *self, const observation *run) {
+    if (only_sections_needs_no_capture(self->stream, self->function)) return;
     if (!self->stream->device->backend.begin_capture) {
         inquiry_lower_body(self, RUNG_DIRECT, "cannot be captured on %s, whose backend reads no nodes",
                            self->stream->device->name);
@@ -217,10 +219,6 @@ static gtree_status study_without_running(const inquiry *self, variant *target) 
     if (of->stage == STAGE_NEW) study_set_stage(of, STAGE_OBSERVING);
     if (of->stage == STAGE_OBSERVING && self->stream->tree->is_frozen)
         return FAIL(GTREE_INVALID_STATE, "the stream is frozen");
-    if (of->stage == STAGE_OBSERVING && only_sections_needs_no_capture(self->stream, self->function)) {
-        GTREE_TRY(only_sections_outline(self));
-        return adopt_lift(self, target);
-    }
     if (of->stage == STAGE_OBSERVING) lower_if_never_captured(self, NULL);
     while (of->stage == STAGE_OBSERVING) {
         invocation run;
@@ -299,12 +297,13 @@ static gtree_status prepare(inquiry *self, call *now, variant *target, gtree_ten
 
 /* A body that has only sections is lifted at once, or else runs directly. */
 static gtree_status lift_or_perform(inquiry *self, call *now, variant *target, gtree_tensor **outputs) {
+    const uint64_t body_runs = self->stream->capture->body_runs;
     const gtree_status status = lift_without_running(self, now, target);
     if (status == GTREE_OK || status == GTREE_DEVICE_LOST) return status;
     tree_explain(self->stream->tree, self->owner, REASON_BODY_DIRECT, "%s", error_save().text);
     now->variant = NULL;
     self->owner->counts.unreplayed++;
-    return perform_directly(self, true, outputs, NULL);
+    return perform_directly(self, self->stream->capture->body_runs != body_runs, outputs, NULL);
 }
 
 static gtree_status provide(inquiry *self, call *now, variant *target, gtree_tensor **outputs) {

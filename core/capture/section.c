@@ -1,6 +1,7 @@
 /* The functions by which a captured body divides itself into sections. */
 #include "capture/section.h"
 
+#include "capture/reuse.h"
 #include "op/scalar.h"
 
 static gtree_status check(const invocation *self, const gtree_section_desc *desc, bool has_function) {
@@ -12,12 +13,14 @@ static gtree_status check(const invocation *self, const gtree_section_desc *desc
     if (!has_function && has_only_sections(self->function))
         return FAIL(GTREE_INVALID_STATE,
                     "a function with GTREE_CAPTURED_ONLY_SECTIONS must use gtree_section_run");
-    if (desc->flags &
-        ~(uint32_t)(GTREE_CAPTURED_STATELESS | GTREE_CAPTURED_DIRECT | GTREE_CAPTURED_COLLECTIVE))
+    if (desc->flags & ~(uint32_t)(GTREE_CAPTURED_STATELESS | GTREE_CAPTURED_DIRECT |
+                                  GTREE_CAPTURED_COLLECTIVE | GTREE_CAPTURED_REUSABLE))
         return FAIL(GTREE_INVALID_ARGUMENT, "flags has bits that a section cannot have: %#x", desc->flags);
     if (!has_function && (desc->flags & GTREE_CAPTURED_COLLECTIVE))
         return FAIL(GTREE_INVALID_ARGUMENT,
                     "a collective needs gtree_section_run, so that it can be left out of captures");
+    if (!has_function && (desc->flags & GTREE_CAPTURED_REUSABLE))
+        return FAIL(GTREE_INVALID_ARGUMENT, "a reusable section needs gtree_section_run");
     if (desc->range_count && !desc->ranges) return FAIL(GTREE_INVALID_ARGUMENT, "ranges is NULL");
     if (desc->range_count > GTREE_MAX_ARGUMENTS - GTREE_MAX_CAPTURED_PARAMETERS ||
         desc->block_size > GTREE_MAX_ARGUMENT_BYTES)
@@ -64,7 +67,8 @@ static gtree_status begin(invocation *self, const gtree_section_desc *desc) {
                             desc->range_count,
                             desc->block ? memcpy(room + ranges_size, desc->block, desc->block_size) : NULL,
                             desc->block_size,
-                            memcpy(room + ranges_size + desc->block_size, desc->name, name_size)};
+                            memcpy(room + ranges_size + desc->block_size, desc->name, name_size),
+                            .original = NONE};
     for (size_t i = 0; i < desc->range_count; i++) added->ranges[i] = locate_range(self, &desc->ranges[i]);
     self->is_in_section = true;
     return GTREE_OK;
@@ -150,9 +154,11 @@ gtree_status gtree_section_run(gtree_stream *stream, const gtree_section_desc *d
     const bool was_intact = self->marking == GTREE_OK;
     const bool is_direct = (given.flags & GTREE_CAPTURED_DIRECT) ||
                            (index < self->known_sections && self->section_rungs[index] == RUNG_DIRECT);
-    const bool skips = self->skips_sections || (self->captures && is_direct);
+    gtree_status status = reuse_find_original(self);
+    const bool skips = self->skips_sections || (self->captures && is_direct) ||
+                       self->seen->sections.items[index].original != NONE;
     self->seen->has_skipped |= self->seen->sections.items[index].was_skipped = skips;
-    const gtree_status status = skips ? GTREE_OK : call_own_function(self, &given);
+    if (status == GTREE_OK && !skips) status = call_own_function(self, &given);
     const saved_error saved = error_save();
     end(self);
     error_restore(&saved);

@@ -25,6 +25,7 @@ typedef struct capture_state {
     ARRAY(uint64_t) words;
     ARRAY(gtree_scalar) parameters;
     ARRAY(borrowed_input) borrowed;
+    uint64_t body_runs; /* Of all captured functions. */
 } capture_state;
 
 /* Gives the heap back to the device unless something relies on it, and says whether there was any. */

@@ -44,20 +44,31 @@ void study_free(queue *owner, void *object) {
 }
 
 invocation inquiry_invocation(const inquiry *self, bool captures, bool is_repeat) {
-    invocation made = {self->stream, self->function, self->call, .is_repeat = is_repeat,
-                       .captures = captures};
+    const bool skips = captures && only_sections_needs_no_capture(self->stream, self->function);
+    invocation made = {self->stream,
+                       self->function,
+                       self->call,
+                       .is_repeat = is_repeat,
+                       .captures = captures && !skips,
+                       .skips_sections = skips};
     if (!self->study) return made;
     made.section_rungs = self->study->findings.rungs.items;
     made.known_sections = self->study->findings.rungs.count;
     made.replaces_notes = self->study->replaces_notes;
+    made.reuses_sections =
+        made.captures && has_only_sections(self->function) && !self->study->captures_each_section;
+    made.earlier = self->study->base;
     return made;
 }
 
 gtree_status inquiry_capture(const inquiry *self, invocation *run) {
-    self->owner->counts.captures++;
+    self->owner->counts.captures += run->captures;
     GTREE_TRY(invoke(run));
     const gtree_status status =
         self->study ? findings_cover_sections(&self->study->findings, run->seen) : GTREE_OK;
+    for (size_t i = 0;
+         status == GTREE_OK && self->study && run->skips_sections && i < run->seen->sections.count; i++)
+        self->study->findings.rungs.items[i] = MAX(self->study->findings.rungs.items[i], RUNG_RECAPTURED);
     if (status == GTREE_OK) return GTREE_OK;
     observation_free(&self->stream->store.queue, run->seen);
     run->seen = NULL;

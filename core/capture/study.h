@@ -36,6 +36,7 @@ typedef struct study {
     uint32_t misses; /* Calls in a row that no kept capture served. */
     bool replaces_notes;
     bool relies_on_heap;
+    bool captures_each_section;    /* Reusing some has proved unsound. */
     char reason[MESSAGE_SIZE / 2]; /* Why it is on a lower rung. */
 } study;
 
@@ -61,7 +62,8 @@ typedef struct inquiry {
 /* An invocation of the body for this call, which the caller may adjust. */
 invocation inquiry_invocation(const inquiry *self, bool captures, bool is_repeat);
 
-/* invoke, for a capture, with the counting and the entries for its sections. */
+/* invoke, for a capture, with the counting and the entries for its sections. Where a run that skips them
+ * takes the capture's place, none of them is lifted. */
 gtree_status inquiry_capture(const inquiry *self, invocation *run);
 
 /* A comparison of the base with another capture, which accepts no explanation until the caller allows one. */

@@ -74,6 +74,10 @@ enum {
     /* For gtree_section_run only. As GTREE_NATIVE_COLLECTIVE, where GTREE_CAPTURED_DIRECT takes the place of
      * GTREE_NATIVE_UNCAPTURABLE. */
     GTREE_CAPTURED_COLLECTIVE = 16,
+    /* For gtree_section_run only. The host vouches that the work follows from the function, its arguments and
+     * the bytes of its block alone. In a function with GTREE_CAPTURED_ONLY_SECTIONS, sections that differ
+     * only in which buffers they use, as a model's layers do, are then captured once for all. */
+    GTREE_CAPTURED_REUSABLE = 32,
 };
 
 /* A captured function, whose body is the host's own code. */

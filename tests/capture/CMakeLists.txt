@@ -4,7 +4,7 @@ if(GRAPHTREE_HAVE_PTX)
   target_compile_definitions(capture_host PRIVATE HAVE_PTX)
 endif()
 
-foreach(name rungs sections serving borrowing)
+foreach(name rungs sections serving borrowing reuse)
   graphtree_device_test(capture_${name} SOURCES ${name}.c LIBRARIES capture_host LABELS capture ONLY cpu cuda cuda12 template)
 endforeach()
 foreach(name errors declared_grids)

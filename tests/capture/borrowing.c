@@ -142,8 +142,37 @@ static void padding_is_looked_for_only_where_a_capture_differs(void) {
                                             .flags = GTREE_CAPTURED_ONLY_SECTIONS | GTREE_CAPTURED_STATELESS);
         for (uint32_t i = 1; i <= 4; i++) assert_int_equal(consume(CALL(f, ramp(LENGTH, i))), 3 * i);
         EXPECT_LIFTING(counts(f).lifted_sections, 2);
-        EXPECT_LIFTING(counts(f).captures, varies ? 6 : 3);
+        EXPECT_LIFTING(counts(f).captures, varies ? 5 : 2);
     }
+}
+
+static gtree_status scale_by_block(const gtree_native_call *call) {
+    void *out = GTREE_ARGUMENT(void *, call->arguments, 0), *x = GTREE_ARGUMENT(void *, call->arguments, 1);
+    return host_mix(call->stream, out, x, *(const uint32_t *)call->block, x, LENGTH);
+}
+
+/* x -> x * (its calls + 1), in a section that is never captured. */
+CAPTURED(counts_its_calls) {
+    void *out;
+    uint32_t *calls = call->user;
+    *calls += !call->is_repeat;
+    GTREE_TRY(new_result(call, &out));
+    const gtree_section_range ranges[] = {{out, BYTES, GTREE_WRITE}, {call->inputs[0], BYTES, GTREE_READ}};
+    return gtree_section_run(call->stream,
+                             &(gtree_section_desc){GTREE_SIZED(gtree_section_desc), "scale", ranges, 2,
+                                                   .flags = GTREE_CAPTURED_DIRECT, .function = scale_by_block,
+                                                   0, calls, sizeof *calls});
+}
+
+static void a_counter_is_found_and_then_advances_once_for_each_call(void) {
+    if (!begin()) return;
+    uint32_t calls = 0;
+    gtree_function *f =
+        DEFINE_CAPTURED(counts_its_calls, 1, 1, .user = &calls, .flags = GTREE_CAPTURED_ONLY_SECTIONS);
+    gtree_tensor *x = ramp(LENGTH, 1);
+    gtree_tensor_release(CALL(f, x));
+    calls = 0; /* Each capture that looked for the counter has advanced it. */
+    for (uint32_t i = 1; i <= 4; i++) assert_int_equal(consume(CALL(f, x)), i + 1);
 }
 
 CAPTURED(has_a_vast_temporary) {
@@ -181,4 +210,5 @@ MAIN(SCENARIO(borrowed_inputs_may_move_on_every_call), SCENARIO(lifting_ahead_do
      SCENARIO(lifting_needs_addresses_and_little_memory),
      SCENARIO(a_pinned_result_stays_where_it_is_even_if_donated),
      SCENARIO(an_old_address_in_a_stateless_section_is_garbage),
-     SCENARIO(padding_is_looked_for_only_where_a_capture_differs), SCENARIO(mistakes_are_refused))
+     SCENARIO(padding_is_looked_for_only_where_a_capture_differs),
+     SCENARIO(a_counter_is_found_and_then_advances_once_for_each_call), SCENARIO(mistakes_are_refused))
