@@ -1,7 +1,7 @@
 """Runs whole models under graphtree, under PyTorch's own graph trees, and as one graph captured by hand.
 
-    python bench/pytorch/models.py [WORKLOAD]...
-    SIMCUDA_SKIP_KERNELS=1 scripts/simulated python bench/pytorch/models.py [WORKLOAD]...
+    python bench/pytorch/models.py [--rounds N] [WORKLOAD]...
+    SIMCUDA_SKIP_KERNELS=1 scripts/simulated python bench/pytorch/models.py [--rounds N] [WORKLOAD]...
 
 It needs torchvision and transformers. Each way has a process of its own. Over the simulated driver it reports
 rungs, depths, memory and the time to the first replay, and on a GPU the speed too.
@@ -43,7 +43,7 @@ Figures = dict[str, Any]
 def seconds_to_first_replay(step: workloads.Step) -> float:
     """The thread's time inside compiled graphs, and in graphtree's reading of them.
 
-    That leaves Inductor's compiling out, but not its tuning of kernels, so take the figure from a second run.
+    That leaves Inductor's compiling out, but not its tuning of kernels, so the figure needs a second round.
     """
     spent = []
 
@@ -105,7 +105,9 @@ def measure(workload: str, way: str) -> Figures:
         work()
 
     with torch.cuda.stream(torch.cuda.Stream() if way == "by hand" else None):
+        start = time.perf_counter()
         figures: Figures = {"first": seconds_to_first_replay(step)}
+        figures["start"] = time.perf_counter() - start
         for _ in range(SETTLING_STEPS):
             step()
     torch.cuda.synchronize()
@@ -127,8 +129,10 @@ def measure_apart(workload: str, way: str) -> Figures:
     return figures
 
 
-def show(workload: str) -> None:
-    found = {way: measure_apart(workload, way) for way in (("trees", "graphtree") if IS_SIMULATED else WAYS)}
+def show(workload: str, round_count: int) -> None:
+    ways = ("trees", "graphtree") if IS_SIMULATED else WAYS
+    rounds = [{way: measure_apart(workload, way) for way in ways} for _ in range(round_count)]
+    found = rounds[-1]
     ours, theirs = found["graphtree"], found["trees"]
     shares = ", ".join(f"{count / sum(ours['ops']):.1%}" for count in ours["ops"])
     print(f"{workload}, {'SIMULATED' if IS_SIMULATED else torch.cuda.get_device_name()}")
@@ -139,7 +143,14 @@ def show(workload: str) -> None:
         f"  depth: {ours['commands']} as a line, {ours['order_depth']} wide, {ours['true_depth']} by true edges"
     )
     print(f"  bytes: {ours['written_bytes'] / ours['serial_bytes']:.2f}x the serial plan's")
-    print(f"  to the first replay: {ours['first']:.2f} s, and {theirs['first']:.2f} s for the trees")
+    for name, text in (
+        ("first", "to the first replay"),
+        ("start", "the same, with all of the compiler's work"),
+    ):
+        our_time, their_time = (min(each[way][name] for each in rounds) for way in ("graphtree", "trees"))
+        print(
+            f"  {text}: {our_time:.3f} s, which is {our_time / their_time:.2f}x the trees' {their_time:.3f} s"
+        )
     for name, text in ("held", "settled memory"), ("peak", "peak memory"):
         if name in ours:
             print(f"  {text}: {ours[name] / 2**20:.0f} MiB, and {theirs[name] / 2**20:.0f} MiB for the trees")
@@ -156,14 +167,19 @@ def main() -> None:
     )
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(workloads.ALL))
     parser.add_argument("--way", choices=WAYS, help="measure that way alone, here, and print JSON")
+    parser.add_argument(
+        "--rounds", type=int, default=1, help="how many times to start each way; the quickest start counts"
+    )
     arguments = parser.parse_args()
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
     for workload in arguments.workloads or workloads.ALL:
         if workload not in workloads.ALL:
             parser.error(f"there is no workload '{workload}'")
         if arguments.way:
             print(json.dumps(measure(workload, arguments.way)))
         else:
-            show(workload)
+            show(workload, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,9 @@ import pytest
 import torch
 
 import graphtree.torch
+from graphtree.torch import _outputs
+
+DEFAULT_SPARE_BYTES = _outputs.MOST_SPARE_BYTES
 
 
 def pytest_generate_tests(metafunc):
@@ -20,9 +23,18 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def fresh_compiler(device):
+def fresh_compiler(device, monkeypatch):
+    """Every tensor here is small enough for a spare. A graph gets only one, so that the pool lends the rest."""
+    monkeypatch.setattr(_outputs, "MOST_SPARE_BYTES", 512)
     torch.compiler.reset()
     torch.manual_seed(0)
+
+
+@pytest.fixture(params=["loans", "spares"])
+def saved_in(request, monkeypatch):
+    """Runs a test with all saved activations lent by the pool, and again with all in spares."""
+    monkeypatch.setattr(_outputs, "MOST_SPARE_BYTES", DEFAULT_SPARE_BYTES * (request.param == "spares"))
+    return request.param
 
 
 class Compiler:

@@ -10,6 +10,11 @@ from torch import nn
 import graphtree.torch
 from graphtree.torch import statistics
 
+pytestmark = [
+    pytest.mark.usefixtures("saved_in"),
+    pytest.mark.parametrize("saved_in", ["loans"], indirect=True),
+]
+
 
 def settle(device):
     model = nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 8)).to(device)

@@ -10,6 +10,7 @@ import torch.utils.checkpoint
 from torch import nn
 
 import graphtree.torch
+from graphtree.torch import _native
 
 
 def small_model(device, dropout=0.0):
@@ -43,7 +44,7 @@ def test_dropout_and_reseeding(compare):
     compare(program)
 
 
-def test_a_second_backward_and_one_that_never_comes(compare):
+def test_a_second_backward_and_one_that_never_comes(compare, saved_in):
     def program(compiled, device):
         model, found = small_model(device), []
         step = compiled(model)
@@ -74,7 +75,9 @@ def test_activation_checkpointing(compare, is_inside):
         compiled.keep(model)
         return found
 
-    compare(program)
+    # Later releases draw a checkpoint's random numbers through an op that sets the generator.
+    for graph in compare(program, everything_replays=not is_inside or torch.__version__ < "2.12"):
+        assert graph.replays and all("random" in each.text for each in graph.reasons), str(graph)
 
 
 def test_reloaded_weights_and_several_models(compare):
@@ -125,7 +128,7 @@ def test_convolution_and_batch_norm(compare):
     compare(program)
 
 
-def test_a_gradient_is_never_left_in_the_pool(compare):
+def test_a_gradient_is_never_left_in_the_pool(compare, saved_in):
     def program(compiled, device):
         step, found = compiled(lambda x, w: (x @ w).sin() @ w), []
         add = compiled(lambda x, b, w: torch.addmm(b, x, w).sin() @ w)
@@ -134,13 +137,13 @@ def test_a_gradient_is_never_left_in_the_pool(compare):
             b = batch(device, requires_grad=True)
             found += torch.autograd.grad(add(x, b, w).sum(), b)
             found.append(step(x, w))
-            assert found[-2].untyped_storage().resizable()
+            assert found[-2].untyped_storage().resizable() and not _native.is_lent(found[-2].data_ptr())
         return found
 
     compare(program)
 
 
-def test_one_gradient_for_two_inputs_stays_one_tensor(compare):
+def test_one_gradient_for_two_inputs_stays_one_tensor(compare, saved_in):
     def program(compiled, device):
         step, found = compiled(lambda a, b: (a + b).sin().exp()), []
         for _ in range(4):
@@ -195,6 +198,28 @@ def test_arguments_that_come_to_overlap_or_be_misaligned(compare):
             (4, 132),
         ]
         return [step(*[data[each : each + 32].view(4, 8) for each in pair]) for pair in starts]
+
+    compare(program)
+
+
+def test_a_misaligned_gradient(compare):
+    def program(compiled, device):
+        step, data = compiled(lambda x: (x @ x.T).sin()), torch.randn(40, device=device)
+        x = batch(device, requires_grad=True)
+        return [
+            torch.autograd.grad(step(x), x, data[at : at + 16].view(4, 4))[0] for at in (0, 0, 1, 1, 1, 5, 0)
+        ]
+
+    compare(program)
+
+
+def test_empty_tensors(compare):
+    def function(x, none):
+        return none @ x, (none.T @ none + x).sin(), torch.cat([x[8:], x @ x]).cos(), x[8:]
+
+    def program(compiled, device):
+        step, none = compiled(function), torch.empty(0, 8, device=device)
+        return [each for _ in range(4) for each in step(torch.randn(8, 8, device=device), none)]
 
     compare(program)
 
@@ -263,7 +288,7 @@ def test_a_decoder_with_a_static_cache(compare):
     assert compare(program)[0].replays == 9
 
 
-def test_threads(compare):
+def test_threads(compare, saved_in):
     def program(compiled, device):
         model, x = small_model(device), batch(device)
         models, found = [copy.deepcopy(model) for _ in range(3)], {}

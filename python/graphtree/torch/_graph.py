@@ -14,7 +14,7 @@ from graphtree.torch._lines import Lines
 from graphtree.torch._part import Part
 from graphtree.torch._report import GraphReport, Reason
 from graphtree.torch._source import Obstacle, Source, Statement
-from graphtree.torch._split import Call, Span, aliased_names, split
+from graphtree.torch._split import Call, Span, aliases_of_arguments, split
 
 _numbers = itertools.count()
 graphs: "weakref.WeakKeyDictionary[Graph, None]" = weakref.WeakKeyDictionary()
@@ -73,7 +73,7 @@ def _out_of_the_pool(results: Iterable[Any], candidates: Iterable[int]) -> list[
             whole = value.new_empty(0).set_(storages[address])
             copies[id(value)] = (
                 value,
-                _private.reinterpret(whole, value.shape, value.stride(), value.storage_offset()),
+                _private.reinterpret(whole, tuple(value.shape), value.stride(), value.storage_offset()),
             )
         found[index] = copies[id(value)][1]
     return found
@@ -81,12 +81,8 @@ def _out_of_the_pool(results: Iterable[Any], candidates: Iterable[int]) -> list[
 
 def _with_ordinary_gradients(source: Source, call: Call) -> Call:
     """Inductor may compute a gradient in the place of a saved activation, which the pool has only lent."""
-    arguments = set(source.arguments)
-    may_be_lent = [
-        index
-        for index, each in enumerate(source.results)
-        if aliased_names(source, source.locals_in(each)) & arguments
-    ]
+    aliases = aliases_of_arguments(source)
+    may_be_lent = [index for index, each in enumerate(source.results) if source.locals_in(each) & aliases]
     return (lambda values: _out_of_the_pool(call(values), may_be_lent)) if may_be_lent else call
 
 
@@ -153,7 +149,7 @@ class Graph:
 
     def locate(self, statement: Statement) -> str:
         assert self.source is not None
-        return self.compilation.lines.find(statement.op, self.source.lines, statement.node.lineno)
+        return self.compilation.lines.find(statement.op, self.source.lines, statement.line)
 
     def report(self) -> GraphReport:
         here = self.compilation.lines.first

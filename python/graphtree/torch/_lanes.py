@@ -47,6 +47,8 @@ def all_lanes() -> list[_native.Lane]:
 
 def trim(*, keeps_recordings: bool) -> None:
     """Gives the pools' idle memory back. A finalizer may call this, so it skips a lane that is in use."""
+    if not keeps_recordings:
+        _native.drop_spares()
     for lane in all_lanes():
         if lane in _external and _private.raw_stream(lane.device) != _external[lane]:
             continue

@@ -7,6 +7,11 @@ import torch
 from graphtree.torch import _private
 from graphtree.torch._steps import Buffer, Layout, Scalar, Trace, View
 
+LARGEST_SPARE = 64 << 10
+MOST_SPARE_BYTES = 2 << 20
+"""For one trace."""
+_BLOCK = 512  # PyTorch's allocator rounds each size up to a multiple of this.
+
 
 def _retype(base: Any, layout: Layout, offset: int) -> Any:
     start = (base.storage_offset() * base.itemsize + offset) // layout.dtype.itemsize
@@ -28,8 +33,22 @@ def _base_layout(buffer: Buffer, views: list[View]) -> Layout:
     )
 
 
+def _choose_spares(hidden: list[Buffer]) -> dict[Buffer, int]:
+    """The smallest of the buffers, each with the bytes that it will take."""
+    chosen, total = {}, 0
+    for each in sorted(hidden, key=lambda each: each.size):
+        size = -(-each.size // _BLOCK) * _BLOCK
+        total += size
+        if size <= LARGEST_SPARE and total <= MOST_SPARE_BYTES:
+            chosen[each] = size
+    return chosen
+
+
 class Outputs:
-    """A result that the user can see is a destination, from PyTorch's allocator. Any other is lent by the pool."""
+    """A result that the user can see is a destination, from PyTorch's allocator.
+
+    Any other is lent by the pool, unless it is small. It is then a destination for which the replay keeps a spare.
+    """
 
     def __init__(self, trace: Trace) -> None:
         used = dict.fromkeys(buffer for step in trace.steps for buffer in step.buffers)
@@ -43,8 +62,10 @@ class Outputs:
         self._layouts = {
             each: _base_layout(each, views) for each, views in self.views_of.items() if each.is_made
         }
-        self.destinations = [each for each in self._layouts if each in visible]
-        self.loans = [each for each in self._layouts if each not in visible]
+        hidden = [each for each in self._layouts if each not in visible]
+        self.spares = _choose_spares(hidden)
+        self.destinations = [*self.spares, *(each for each in self._layouts if each in visible)]
+        self.loans = [each for each in hidden if each not in self.spares]
         constants = [each for each in used | self.views_of if each.constant is not None]
         literals = [each for each in trace.outputs if not isinstance(each, View | Scalar)]
         self.constants = [each.constant for each in constants] + literals
@@ -87,8 +108,10 @@ class Outputs:
         return index
 
     def destination_forms(self) -> list[tuple[Any, ...]]:
+        """Equal forms are one object, since a call finds little of this in the processor's cache."""
         layouts = [self._layouts[each] for each in self.destinations]
-        return [(each.shape, each.strides, each.dtype) for each in layouts]
+        forms = {each: (each.shape, each.strides, each.dtype) for each in layouts}
+        return [forms[each] for each in layouts]
 
     def loan_forms(self) -> list[tuple[Any, ...]]:
         layouts = [self._layouts[each] for each in self.loans]

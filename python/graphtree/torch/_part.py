@@ -2,7 +2,6 @@
 
 import dataclasses
 import threading
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import torch
@@ -17,7 +16,6 @@ from graphtree.torch._trace import Tracer
 
 MOST_PROGRAMS = 128
 _MOST_SIGHTINGS = 4096
-_settings: dict[tuple[Any, ...], int] = {}
 
 
 class Owner(Protocol):
@@ -38,20 +36,10 @@ class _Traced:
     thread: int
 
 
-def _settings_of(source: Source, span: Span) -> Callable[[], int] | None:
-    calls_libraries = source.device >= 0 and any(Role.OP in each.roles for each in span.statements)
-    lends = any(span.is_hidden)
-
-    def number() -> int:
-        state = lends and _private.has_saved_tensor_hooks(), calls_libraries and _private.library_settings()
-        return _settings.setdefault(state, len(_settings))
-
-    return number if calls_libraries or lends else None
-
-
 class Part(_native.Dispatcher):
     def __init__(self, owner: Owner, source: Source, span: Span) -> None:
-        super().__init__(source.device, _settings_of(source, span))
+        calls_libraries = source.device >= 0 and any(Role.OP in each.form.roles for each in span.statements)
+        super().__init__(source.device, calls_libraries=calls_libraries, hides_results=any(span.is_hidden))
         self.owner, self.source, self.span = owner, source, span
         self.known: dict[bytes, _Traced | Program | str] = {}
         """For each key, its trace, its program, or why it has neither."""
@@ -108,7 +96,8 @@ class Part(_native.Dispatcher):
             _private.clear_blas_workspaces()  # Each thread has one, and a backward runs on another thread.
             _private.empty_cache()
         tracer = Tracer(self.source, self.span)
-        results, trace = tracer.run(arguments)
+        with _private.without_dispatch_modes():  # One that comes this far only looks for custom ops.
+            results, trace = tracer.run(arguments)
         _lanes.plain_calls["warmups"] += 1
         if tracer.obstacles:
             self.owner.leave_out(tracer.obstacles)

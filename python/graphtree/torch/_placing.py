@@ -5,11 +5,10 @@ allocation is one such request. A rehearsal shows which request becomes which re
 """
 
 import contextlib
-import ctypes
 import dataclasses
 import functools
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -17,6 +16,8 @@ import torch
 from graphtree.torch import _native, _private
 from graphtree.torch._source import Obstacle
 from graphtree.torch._steps import Buffer, Step
+
+_AS_IT_IS = contextlib.nullcontext()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,32 +30,28 @@ class Placement:
     Any other segment is a temporary of its full size. If there are no pairs, the results are copied from those.
     """
 
-    @property
+    @functools.cached_property
     def scratch(self) -> list[int]:
         owned = dict(self.owners)
         return [size for index, size in enumerate(self.sizes) if index not in owned]
 
 
-@contextlib.contextmanager
-def on_stream(device: int, stream: int) -> Iterator[None]:
-    if device < 0 or _private.raw_stream(device) == stream:
-        yield
-    else:
-        with torch.cuda.stream(torch.cuda.ExternalStream(stream, device)):
-            yield
+def on_stream(device: int, stream: int) -> contextlib.AbstractContextManager[Any]:
+    is_current = device < 0 or _private.raw_stream(device) == stream
+    return _AS_IT_IS if is_current else torch.cuda.stream(torch.cuda.ExternalStream(stream, device))
 
 
 @functools.cache
 def _allocator() -> Any:
     allocator = _private.custom_allocator(*_native.ALLOCATOR)
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(allocator))
+    _native.keep_forever(allocator)
     return allocator
 
 
 def _new_pool() -> tuple[int, int]:
     """A pool's destructor ends the process if any other pool is in use, so its small object is never freed."""
     pool = _private.MemPool(_allocator(), no_split=True)
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(pool))
+    _native.keep_forever(pool)
     identity: tuple[int, int] = pool.id
     return identity
 
@@ -65,11 +62,10 @@ def _empty_pool(device: int) -> tuple[int, int]:
     return _new_pool()
 
 
-@contextlib.contextmanager
-def _allocating_in(device: int, pool: tuple[int, int]) -> Iterator[None]:
+def _run_in_pool(device: int, pool: tuple[int, int], work: Callable[[], object]) -> None:
     _private.begin_pool(device, pool)
     try:
-        yield
+        work()
     finally:
         _private.end_pool(device, pool)
         _private.release_pool(device, pool)
@@ -80,9 +76,8 @@ def _run_in_new_pool(device: int, place: Callable[[int], int], work: Callable[[]
     pool = _new_pool()
     _private.clear_blas_workspaces()  # So a product asks for a workspace of its own.
     try:
-        with _allocating_in(device, pool):
-            _native.placing.place = place
-            work()
+        _native.placing.place = place
+        _run_in_pool(device, pool, work)
     except BaseException as error:
         traceback.clear_frames(error.__traceback__)
         raise
@@ -91,8 +86,7 @@ def _run_in_new_pool(device: int, place: Callable[[int], int], work: Callable[[]
         _private.clear_blas_workspaces()
         _private.release_pool(device, pool)
         # This makes PyTorch forget the segments. While a pool is in use, it leaves its real memory alone.
-        with _allocating_in(device, _empty_pool(device)):
-            _private.empty_cache()
+        _run_in_pool(device, _empty_pool(device), _private.empty_cache)
 
 
 def check_allocator(device: int) -> None:
@@ -146,6 +140,9 @@ def run_placed(
     step: Step, placement: Placement, device: int, call: Callable[[], list[Any]], addresses: list[int]
 ) -> None:
     """Captures the op. `addresses` has those of its results' buffers, and then those of its temporaries."""
+    if not placement.sizes and not step.results:
+        _run_in_pool(device, _empty_pool(device), call)
+        return
     made, owners, asked = dict(zip(step.made, addresses, strict=False)), dict(placement.owners), []
     scratch = iter(addresses[len(made) :])
     places = [addresses[owners[i]] if i in owners else next(scratch) for i in range(len(placement.sizes))]
@@ -165,8 +162,4 @@ def run_placed(
         if not owners:
             step.copy_results(device, found, made)
 
-    if placement.sizes:
-        _run_in_new_pool(device, place, work)
-    else:
-        with _allocating_in(device, _empty_pool(device)):
-            work()
+    _run_in_new_pool(device, place, work)

@@ -1,12 +1,15 @@
 """Every private name of PyTorch that the backend uses. Importing this module checks them all."""
 
+import contextlib
 import ctypes
 import importlib
 import inspect
 import operator
+import os
 import pathlib
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import torch
 
@@ -39,6 +42,7 @@ exchange_api = _find("torch", "Tensor.__dlpack_c_exchange_api__")
 empty_on_cpu = _from_c("_dynamo.guards._empty_strided_cpu")
 empty_on_cuda = _from_c("_dynamo.guards._empty_strided_cuda")
 reinterpret = _from_c("_dynamo.guards._reinterpret_tensor")
+inference_mode = torch.inference_mode
 count_dispatch_modes = _from_c("_len_torch_dispatch_stack")
 current_device = _from_c("_cuda_getDevice")
 is_capturing = _from_c("_cuda_isCurrentStreamCapturing")
@@ -50,26 +54,13 @@ custom_allocator = _from_c("_cuda_customAllocator")
 begin_pool = _from_c("_cuda_beginAllocateCurrentThreadToPool")
 end_pool = _from_c("_cuda_endAllocateToPool")
 release_pool = _from_c("_cuda_releasePool")
+saved_tensor_hooks = _from_c("_autograd._top_saved_tensors_default_hooks")
+without_dispatch_modes = _find("torch.utils._python_dispatch", "_disable_current_modes")
 MemPool = _find("torch.cuda", "MemPool", needs_cuda=True, takes="no_split")
 
 _dispatch_mode_at = _from_c("_get_dispatch_stack_at")
 _memory_statistics = _from_c("_cuda_memoryStats")
-_saved_tensor_hooks = _from_c("_autograd._top_saved_tensors_default_hooks")
 _precision = _from_c("_get_fp32_precision_getter")
-_switches = [
-    _from_c(f"_get_{name}")
-    for name in (
-        "cudnn_enabled",
-        "cudnn_benchmark",
-        "cudnn_deterministic",
-        "deterministic_algorithms",
-        "blas_preferred_backend",
-        "linalg_preferred_backend",
-        "cublas_allow_fp16_reduced_precision_reduction",
-        "cublas_allow_bf16_reduced_precision_reduction",
-        "cublas_allow_fp16_accumulation",
-    )
-]
 _InductorBackend = _find("torch", "_TorchCompileInductorWrapper")
 _compile_fx = _find("torch._inductor.compile_fx", "compile_fx", takes="inner_compile")
 _compile_inner = _find("torch._inductor.compile_fx", "compile_fx_inner")
@@ -78,15 +69,58 @@ _CompiledGraph = _find("torch._inductor.output_code", "CompiledFxGraph")
 _BoxedBool = _find("torch._inductor.utils", "BoxedBool")
 _Autotuner = _find("torch._inductor.runtime.triton_heuristics", "CachingAutotuner")
 _triton_cache = _find("torch._inductor.runtime.cache_dir_utils", "triton_cache_dir")
-_autograd_config = _find("torch._functorch", "config")
-_find("torch._functorch", "config.enable_autograd_cache")
+_CacheEntry = _find("torch._functorch._aot_autograd.aot_autograd_result", "GenericAOTAutogradResult")
+_find("torch._functorch._aot_autograd.aot_autograd_result", "GenericAOTAutogradResult.wrap_post_compile")
 _find("torch._inductor", "config.allow_buffer_reuse")
+
+_aten = ctypes.CDLL(torch._C.__file__)
+
+
+def _from_cpp(symbol: str) -> int:
+    if not hasattr(_aten, symbol):
+        _missing.append(symbol)
+    return ctypes.cast(getattr(_aten, symbol, 0), ctypes.c_void_p).value or 0
+
+
+_get_context = _from_cpp("_ZN2at13globalContextEv")
+_get_precision = _from_cpp("_ZNK2at7Context16float32PrecisionENS_14Float32BackendENS_9Float32OpE")
+_CUDA, _OPS, _PRECISIONS = 1, {"conv": 1, "rnn": 2, "matmul": 3}, {"none": 0, "ieee": 1, "tf32": 2}
+_SWITCHES = (
+    "userEnabledCuDNN",
+    "benchmarkCuDNN",
+    "deterministicCuDNN",
+    "deterministicAlgorithms",
+    "linalgPreferredBackend",
+    "allowFP16ReductionCuBLAS",
+    "allowBF16ReductionCuBLAS",
+    "allowFP16AccumulationCuBLAS",
+)
+aten_settings = [
+    *((_get_precision, _CUDA, op) for op in _OPS.values()),
+    *((_from_cpp(f"_ZNK2at7Context{len(name)}{name}Ev"), 0, 0) for name in _SWITCHES),
+    (_from_cpp("_ZN2at7Context20blasPreferredBackendEv"), 0, 0),
+]
+"""The functions of `aten_context` that give the state by which ATen chooses its kernels, with their arguments."""
+
+if not _missing:
+    aten_context = ctypes.CFUNCTYPE(ctypes.c_void_p)(_get_context)()
+    _read = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_int)(_get_precision)
+    if any(_read(aten_context, _CUDA, _OPS[op]) != _PRECISIONS.get(_precision("cuda", op)) for op in _OPS):
+        _missing.append("the known numbers of at::Float32Op")
 
 if _missing:
     raise ImportError(
         f"graphtree's backend does not know torch {torch.__version__}, which lacks {', '.join(_missing)}. "
         f"It is tested with torch {TESTED_VERSIONS}: use one of those, or backend='inductor'."
     )
+
+
+def _noting_results(function: Callable[..., Any], results: list[Any]) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        results.append(function(*args, **kwargs))
+        return results[-1]
+
+    return call
 
 
 def compile_with_inductor(
@@ -99,24 +133,41 @@ def compile_with_inductor(
         compiled = _compile_inner(module, *args, **kwargs)
         if isinstance(compiled, _CompiledGraph):
             kinds = [type(each).__name__ for each in descriptions]
-            adopt(Compiled(compiled, [kind.startswith("SavedForBackwards") for kind in kinds], kwargs))
+            adopt(Compiled(compiled, [kind.startswith("SavedForBackwards") for kind in kinds]))
         return compiled
+
+    def open_entry(entry: Any, *args: Any, **kwargs: Any) -> Any:
+        """A hit in AOTAutograd's cache never reaches compile_inner. It loads the forward and the backward at once."""
+        loaded: list[Any] = []
+        with contextlib.ExitStack() as stack:
+            for part in filter(None, (entry.compiled_fw, entry.compiled_bw)):
+                stack.enter_context(mock.patch.object(part, "load", _noting_results(part.load, loaded)))
+            result = open_plainly(entry, *args, **kwargs)
+        for each in loaded:
+            if isinstance(each, _CompiledGraph):
+                count = len(each.output_strides or ())
+                saved = (entry.num_fw_outs_saved_for_bw or 0) if each is loaded[0] else 0
+                adopt(Compiled(each, [index >= count - saved for index in range(count)]))
+        return result
 
     # The planner shares memory better than the wrapper can, and the wrapper's reuse would order every branch.
     patches = {"allow_buffer_reuse": False} | _InductorBackend(mode, options, None).config
     patches["triton.cudagraphs"] = False
-    with _autograd_config.patch(enable_autograd_cache=False):  # A hit there would never reach compile_inner.
+    open_plainly = _CacheEntry.wrap_post_compile
+    with mock.patch.object(
+        _CacheEntry, "wrap_post_compile", open_entry
+    ):  # Dynamo compiles one graph at a time.
         return _compile_fx(graph, inputs, inner_compile=compile_inner, config_patches=patches)
 
 
 class Compiled:
     """One graph that Inductor has compiled."""
 
-    def __init__(self, compiled: Any, is_saved: list[bool], settings: dict[str, Any]) -> None:
+    def __init__(self, compiled: Any, is_saved: list[bool]) -> None:
         self._compiled = compiled
         self.is_saved = is_saved
         """For each output, whether only the backward pass will see it. It is empty if that is not known."""
-        is_backward, is_inference = settings.get("is_backward"), settings.get("is_inference")
+        is_backward, is_inference = map(compiled.fx_kwargs.get, ("is_backward", "is_inference"))
         self.kind = "backward" if is_backward else "inference" if is_inference else "forward"
         self.source: str = getattr(compiled, "source_code", "")
         self.device_types = set(compiled.device_types)
@@ -131,9 +182,13 @@ class Compiled:
         _realign_inputs(_BoxedBool(False), compiled, compiled.inputs_to_check, compiled.mutated_input_idxs)
 
 
-def library_settings() -> tuple[Any, ...]:
-    """The global state by which ATen chooses its kernels."""
-    return _precision("cuda", "matmul"), _precision("cuda", "conv"), *[get() for get in _switches]
+def make_sample() -> Any:
+    return empty_on_cpu((1,), (1,), torch.float32)
+
+
+def handle_of(value: Any) -> int:
+    """The address of the C++ part of a tensor or a storage, or 0 if that is not known."""
+    return getattr(value, "_cdata", 0)
 
 
 def is_watched() -> bool:
@@ -143,7 +198,7 @@ def is_watched() -> bool:
 
 
 def has_saved_tensor_hooks() -> bool:
-    return _saved_tensor_hooks(True) is not None
+    return saved_tensor_hooks(True) is not None
 
 
 def count_allocations(device: int) -> int:
@@ -180,8 +235,9 @@ def triton_arguments(kernel: Any) -> list[tuple[str, str]]:
 def triton_code(kernel: Any, device: int) -> bytes | None:
     """The PTX of exactly what the kernel launches, now that it has run. It is None if that is not known."""
     folder = getattr(kernel.launchers[0], "cache_hash", None) if len(kernel.launchers) == 1 else None
-    files = list(pathlib.Path(_triton_cache(device), folder).glob("*.ptx")) if folder else []
-    return files[0].read_bytes() if len(files) == 1 else None
+    path = os.path.join(_triton_cache(device), folder or "")
+    names = [each for each in os.listdir(path) if each.endswith(".ptx")] if os.path.isdir(path) else []
+    return pathlib.Path(path, names[0]).read_bytes() if folder and len(names) == 1 else None
 
 
 def cpp_kernel_address(kernel: Any) -> int | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from graphtree.torch import _native, _placing, _private
 from graphtree.torch._outputs import Outputs
-from graphtree.torch._sections import Section, find_placements
+from graphtree.torch._sections import Section, find_placements, first_alike
 from graphtree.torch._steps import Buffer, Step, Trace
 
 
@@ -20,31 +20,31 @@ def _with_draws_first(steps: list[Step]) -> list[Step]:
             first.append(step)
         else:
             touched.update(step.buffers)
-    return first + [step for step in steps if step not in first]
+    return first + [step for step in steps if not (step.is_random and step in first)]
 
 
 class _Body:
     """The captured function's body. It is apart from Program so that nothing here leads back to the function."""
 
     def __init__(
-        self, sections: list[Section], inputs: list[Buffer], loans: list[Buffer], device: int
+        self, sections: dict[Step, Section], inputs: list[Buffer], loans: list[Buffer], device: int
     ) -> None:
         self.sections, self.inputs, self.loans, self.device = sections, inputs, loans, device
         kept = {*inputs, *loans}
-        last_users = {buffer: each for each in sections for buffer in each.step.buffers if buffer not in kept}
-        self.freed_after: dict[Section, list[Buffer]] = {}
-        for buffer, section in last_users.items():
-            self.freed_after.setdefault(section, []).append(buffer)
+        last_users = {buffer: each for each in sections for buffer in each.buffers if buffer not in kept}
+        self.freed_after: dict[Step, list[Buffer]] = {}
+        for buffer, step in last_users.items():
+            self.freed_after.setdefault(step, []).append(buffer)
 
     def __call__(self, body: _native.Body) -> None:
         at = dict(zip(self.inputs, body.inputs, strict=True))
         with _placing.on_stream(self.device, body.native):
-            for section in self.sections:
-                for buffer in section.step.buffers:
+            for step, section in self.sections.items():
+                for buffer in step.buffers:
                     if buffer not in at:
                         at[buffer] = body.allocate(buffer.size)
-                section.add_to(body, at)
-                for buffer in self.freed_after.get(section, ()):
+                section.add_to(body, step, at)
+                for buffer in self.freed_after.get(step, ()):
                     body.free(at[buffer])
         for index, buffer in enumerate(self.loans):
             body.name_result(index, at[buffer], buffer.size)
@@ -60,7 +60,8 @@ class Program:
         if trace.device >= 0:
             _private.empty_cache()  # The first call's temporaries are cached there, and the pool will need room.
             _placing.check_allocator(trace.device)
-        placements = find_placements(self._steps, lane)
+        self._firsts = first_alike(self._steps)
+        placements = find_placements(self._firsts, lane)
         places_destination = self._lift(placements, arguments, False)
         if places_destination and self.counts()["recaptured_sections"]:
             self._lift(placements, arguments, True)
@@ -68,16 +69,22 @@ class Program:
     def counts(self) -> dict[str, int]:
         return self.lane.statistics(self.replay.function)
 
-    def _lift(self, placements: list[_placing.Placement], arguments: list[Any], copies: bool) -> bool:
+    def _lift(self, placements: dict[Step, _placing.Placement], arguments: list[Any], copies: bool) -> bool:
         """With `copies`, no op allocates a destination. It says whether any does."""
         outputs, destinations = self._outputs, set(self._outputs.destinations)
         scalars = list(dict.fromkeys(each for step in self._steps for each in step.scalars))
-        sections, placed = [], set()
-        for step, placement in zip(self._steps, placements, strict=True):
+        shared: dict[tuple[Step, bool], Section] = {}
+        sections, placed = {}, set()
+        for step, first in self._firsts.items():
+            placement = placements[first]
             own = destinations.intersection(step.made) if placement.owners else set()
-            chosen = dataclasses.replace(placement, owners=()) if own and copies else placement
-            sections.append(Section(step, chosen, self.lane, scalars))
-            sections[-1].writes_destination = bool(own and not copies)
+            kind = first, bool(own)
+            if kind not in shared:
+                chosen = dataclasses.replace(placement, owners=()) if own and copies else placement
+                shared[kind] = Section(first, chosen, self.lane, scalars)
+                shared[kind].writes_destination = bool(own and not copies)
+            sections[step] = shared[kind]
+            sections[step].step_count += 1
             placed |= own
         used = dict.fromkeys(buffer for step in self._steps for buffer in step.buffers if buffer.size)
         inputs = [each for each in used if not each.is_made or each in destinations]
@@ -98,6 +105,7 @@ class Program:
             function,
             constants=outputs.constants,
             destinations=outputs.destination_forms(),
+            spare_sizes=list(outputs.spares.values()),
             loans=outputs.loan_forms(),
             views=outputs.views,
             operands=[outputs.index_of[each] for each in inputs],

@@ -6,12 +6,13 @@ Only a statement whose every call is recognized can be replayed. Any other runs 
 import ast
 import dataclasses
 import enum
-import inspect
+import re
 from typing import Any
 
 import torch
 
 from graphtree.torch import _private
+from graphtree.torch._syntax import Pattern, dotted_name, nodes_in, parse_pattern, pattern_of, statements_of
 
 
 class Obstacle(Exception):
@@ -36,8 +37,9 @@ _PURE = {"abs", "align", "bool", "device", "float", "get_raw_stream", "int", "ma
 _PURE |= {"torch.cuda.set_device", "torch.device"}
 _METHODS = {"copy_": Role.METHOD, "fill_": Role.METHOD, "zero_": Role.METHOD, "item": Role.ITEM}
 _METHODS |= {"size": Role.PURE, "stride": Role.PURE}
-_EXPRESSIONS = (ast.Name, ast.Constant, ast.Tuple, ast.List, ast.Attribute, ast.Subscript, ast.Call)
-_ARITHMETIC = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp)
+_READABLE = {ast.Name, ast.Tuple, ast.List, ast.Attribute, ast.Subscript, ast.Call}
+_READABLE |= {ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp}
+_CPP_BINDING = re.compile(r"^(\w+) = async_compile\.cpp_pybinding\((\[.*?\]), ", re.MULTILINE)
 _TAG_OBSTACLES = {
     "data_dependent_output": "reads a value on the host",
     "dynamic_output_shape": "has a shape that depends on its data",
@@ -47,27 +49,63 @@ _TAG_OBSTACLES = {
 
 
 @dataclasses.dataclass(eq=False)
-class Statement:
+class Form:
+    """What the statements of one pattern do."""
+
     node: ast.stmt
-    reads: set[str] = dataclasses.field(default_factory=set)
-    writes: set[str] = dataclasses.field(default_factory=set)
-    deletes: set[str] = dataclasses.field(default_factory=set)
+    holes: dict[str, int]
+    """The names in the node that stand for atoms, each with its atom's index."""
+    reads: list[str] = dataclasses.field(default_factory=list)
+    writes: list[str] = dataclasses.field(default_factory=list)
+    deletes: list[str] = dataclasses.field(default_factory=list)
+    """These three have names as the node spells them."""
     roles: set[Role] = dataclasses.field(default_factory=set)
     op: str = ""
-    may_alias: bool = True
+    may_alias: bool = False
     """What it assigns may share memory with what it reads."""
     obstacle: str | None = None
+
+
+@dataclasses.dataclass(eq=False, slots=True)
+class Statement:
+    form: Form
+    atoms: list[str]
+    line: int
+    text: str
+    locals: set[str]
+    """Those of the whole function."""
+    obstacle: str | None
     """It is empty for a statement that only serves another one's obstacle."""
 
+    def spell(self, name: str) -> str:
+        """What this statement has in the place of a name in its form."""
+        holes = self.form.holes
+        return self.atoms[holes[name]] if name in holes else name
 
-def dotted_name(node: ast.expr) -> str:
-    if isinstance(node, ast.Attribute):
-        return f"{dotted_name(node.value)}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else "?"
+    @property
+    def op(self) -> str:
+        return self.form.op
+
+    @property
+    def reads(self) -> set[str]:
+        return self.locals.intersection(map(self.spell, self.form.reads))
+
+    @property
+    def writes(self) -> set[str]:
+        return self.locals.intersection(map(self.spell, self.form.writes))
+
+    @property
+    def deletes(self) -> set[str]:
+        return self.locals.intersection(map(self.spell, self.form.deletes))
 
 
 def has_tag(function: Any, tag: str) -> bool:
     return any(getattr(torch.Tag, tag) in each.tags for each in _private.overloads_of(function))
+
+
+def _may_give_an_alias(function: Any) -> bool:
+    returns = [each for schema in _private.schemas_of(function) for each in schema.returns]
+    return not returns or any(each.alias_info for each in returns)
 
 
 def _check_op(name: str, function: Any) -> None:
@@ -83,79 +121,47 @@ def _check_op(name: str, function: Any) -> None:
             raise Obstacle(reason)
 
 
+def _take_arguments(body: list[tuple[int, str]]) -> list[str]:
+    listed, _, origin = body[0][1].partition(" = ")
+    names = listed.replace(",", " ").split()
+    is_unpacking = origin == "args" and "," in listed and all(map(str.isidentifier, names))
+    if not is_unpacking or body[1][1] != "args.clear()":
+        return []
+    del body[:2]
+    return names
+
+
 class Source:
     """The function's arguments, statements and results. `device` is -1 for the CPU."""
 
     def __init__(self, text: str, call: Any, device: int) -> None:
-        self.call, self.device, self.lines = call, device, text.splitlines()
+        self.call, self.device, self.lines = call, device, text.split("\n")
         function = getattr(call, "__func__", call)
-        module = ast.parse(text)
-        scopes: list[ast.Module | ast.ClassDef]
-        scopes = [module, *(each for each in module.body if isinstance(each, ast.ClassDef))]
-        found = [
-            each
-            for scope in scopes
-            for each in scope.body
-            if isinstance(each, ast.FunctionDef)
-            and inspect.isfunction(function)
-            and (each.name, each.lineno) == ("call", function.__code__.co_firstlineno)
-        ]
-        if len(found) != 1:
+        body = statements_of(function, self.lines, f"with torch.cuda._DeviceGuard({device}):")
+        if not body:
             raise Obstacle("Inductor has generated a kind of wrapper that graphtree does not read")
         self.namespace: dict[str, Any] = function.__globals__
         self.filename: str = function.__code__.co_filename
         self.locals = {*function.__code__.co_varnames, *function.__code__.co_cellvars}
-        self.cpp_types = self._read_cpp_types(module)
+        bindings = _CPP_BINDING.findall(text) if "cpp_pybinding" in text else []
+        self.cpp_types: dict[str, list[str]] = {name: ast.literal_eval(types) for name, types in bindings}
         self.calls: dict[ast.Call, tuple[Role, Any]] = {}
         self._callees: dict[str, tuple[Role, Any]] = {}
-        body = self._flatten(found[0].body)
-        self.arguments = self._take_arguments(body)
-        last = body.pop()
-        if not isinstance(last, ast.Return) or not isinstance(last.value, ast.Tuple):
+        self._forms: dict[Pattern, Form] = {}
+        body = [each for each in body if each[1] != "pass" and not each[1].startswith("global ")]
+        self.arguments = _take_arguments(body)
+        line, last = body.pop()
+        ending, _ = parse_pattern((last,))
+        if not isinstance(ending, ast.Return) or not isinstance(ending.value, ast.Tuple):
             raise Obstacle("Inductor's wrapper does not end by returning a tuple")
-        self.results = last.value.elts
-        self.statements = [self._read(each) for each in body]
-        self.ending = self._read(ast.copy_location(ast.Expr(last.value), last))
-        for each in *self.statements, self.ending:
-            if {"self", "args"} & (each.reads | each.writes | each.deletes):
-                raise Obstacle("Inductor's wrapper takes its arguments in a way that graphtree does not read")
+        self.results = ending.value.elts
+        self.statements = [self._read(*each) for each in body]
+        form = self._read_form(ast.Expr(ending.value), {})
+        self.ending = Statement(form, [], line, last, self.locals, form.obstacle)
 
     def locals_in(self, node: ast.expr) -> set[str]:
-        return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} & self.locals
-
-    @staticmethod
-    def _read_cpp_types(module: ast.Module) -> dict[str, list[str]]:
-        return {
-            dotted_name(each.targets[0]): ast.literal_eval(each.value.args[0])
-            for each in module.body
-            if isinstance(each, ast.Assign)
-            and isinstance(each.value, ast.Call)
-            and dotted_name(each.value.func) == "async_compile.cpp_pybinding"
-        }
-
-    def _flatten(self, body: list[ast.stmt]) -> list[ast.stmt]:
-        """Opens the blocks that only choose the graph's one device."""
-        flat = []
-        for each in body:
-            guard = f"torch.cuda._DeviceGuard({self.device})"
-            if isinstance(each, ast.With) and [ast.unparse(item) for item in each.items] == [guard]:
-                flat += self._flatten(each.body)
-            elif isinstance(each, ast.Delete):  # Each of its names may belong to another part.
-                flat += [ast.copy_location(ast.Delete([name]), each) for name in each.targets]
-            elif not isinstance(each, ast.Global | ast.Pass):
-                flat.append(each)
-        return flat
-
-    def _take_arguments(self, body: list[ast.stmt]) -> list[str]:
-        first, names = body[0], []
-        if (
-            isinstance(first, ast.Assign)
-            and isinstance(first.targets[0], ast.Tuple)
-            and [dotted_name(first.value), ast.unparse(body[1])] == ["args", "args.clear()"]
-        ):
-            names = [dotted_name(each) for each in first.targets[0].elts]
-            del body[:2]
-        return names
+        """For a node among the results, which has no atoms."""
+        return self.locals.intersection(each.id for each in nodes_in(node) if type(each) is ast.Name)
 
     def resolve(self, name: str) -> Any:
         """The global that a dotted name stands for."""
@@ -187,53 +193,64 @@ class Source:
             return Role.CPP, function
         if _private.schemas_of(function):
             _check_op(name, function)
+        elif name.endswith("_rng_state"):
+            raise Obstacle("saves or restores the random generator")
         elif root != "extern_kernels" and name != "copy_if_misaligned":
             known = "runs on the CPU" if name in self.cpp_types else "is a call that graphtree does not know"
             raise Obstacle("" if name.startswith("empty_strided") else known)
         return Role.OP, function
 
-    def _read_call(self, statement: Statement, node: ast.Call) -> None:
+    def _read_call(self, form: Form, node: ast.Call) -> None:
         name = dotted_name(node.func)
         label = name.removeprefix("torch.ops.").removesuffix(".run")
-        statement.op = statement.op or label
+        form.op = form.op or label
         if name not in self._callees:
             try:
                 self._callees[name] = self._classify(name)
             except Obstacle:
-                statement.op = label
+                form.op = label
                 raise
         role, function = self.calls[node] = self._callees[name]
-        statement.roles.add(role)
-        if isinstance(statement.node, ast.Assign) and statement.node.value is node:
-            returns = [each for schema in _private.schemas_of(function) for each in schema.returns]
+        form.roles.add(role)
+        if isinstance(form.node, ast.Assign) and form.node.value is node:
             makes_new = role is Role.ALLOCATE or name.startswith("extern_kernels.")
-            statement.may_alias = not makes_new and (not returns or any(each.alias_info for each in returns))
+            form.may_alias = not makes_new and _may_give_an_alias(function)
         if any(each.arg is None for each in node.keywords):
             raise Obstacle("unpacks its arguments")
 
-    def _read(self, node: ast.stmt) -> Statement:
-        statement = Statement(node)
-        inner = list(ast.walk(node))
-        sets = {ast.Load: statement.reads, ast.Store: statement.writes, ast.Del: statement.deletes}
+    def _read_form(self, node: ast.stmt, holes: dict[str, int]) -> Form:
+        form = Form(node, holes)
+        inner = nodes_in(node)
+        names = {ast.Load: form.reads, ast.Store: form.writes, ast.Del: form.deletes}
         for each in inner:
-            if isinstance(each, ast.Name) and each.id in self.locals:
-                sets[type(each.ctx)].add(each.id)
+            if type(each) is ast.Name:
+                names[type(each.ctx)].append(each.id)
+        if not {"self", "args"}.isdisjoint(form.reads + form.writes + form.deletes):
+            raise Obstacle("Inductor's wrapper takes its arguments in a way that graphtree does not read")
+        form.may_alias = bool(form.writes)
         try:
             targets = node.targets if isinstance(node, ast.Assign | ast.Delete) else []
             if not isinstance(node, ast.Assign | ast.Expr | ast.Delete) or not all(
                 isinstance(each, ast.Name) for each in targets
             ):
-                statement.reads |= statement.writes | statement.deletes  # It may do either only sometimes.
-                statement.op = self.lines[node.lineno - 1].split()[0]
+                form.reads += form.writes + form.deletes  # It may do either only sometimes.
+                form.op = type(node).__name__.lower()
                 raise Obstacle("decides something on the host")
             for each in inner:
-                if isinstance(each, ast.Call):
-                    self._read_call(statement, each)
-                elif isinstance(each, ast.expr) and not isinstance(each, _EXPRESSIONS + _ARITHMETIC):
+                if type(each) is ast.Call:
+                    self._read_call(form, each)
+                elif type(each) not in _READABLE and isinstance(each, ast.expr):
                     raise Obstacle("has an argument that graphtree does not read")
-            if Role.ITEM in statement.roles and Role.TRITON not in statement.roles:
-                statement.op = "item"
+            if Role.ITEM in form.roles and Role.TRITON not in form.roles:
+                form.op = "item"
                 raise Obstacle("reads a value on the host")
         except Obstacle as error:
-            statement.obstacle = str(error)
-        return statement
+            form.obstacle = str(error)
+        return form
+
+    def _read(self, line: int, text: str) -> Statement:
+        pattern, atoms = pattern_of(text)
+        form = self._forms.get(pattern)
+        if form is None:
+            form = self._forms[pattern] = self._read_form(*parse_pattern(pattern))
+        return Statement(form, atoms, line, text, self.locals, form.obstacle)

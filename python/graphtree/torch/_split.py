@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from graphtree.torch._source import WORK, Source, Statement
+from graphtree.torch._syntax import parse_in_place
 
 Call = Callable[[list[Any]], Any]
 
@@ -24,12 +25,21 @@ class Span:
     call: Call
 
 
-def aliased_names(source: Source, names: Iterable[str]) -> set[str]:
+def _aliased_names(source: Source, names: Iterable[str]) -> set[str]:
     """Those names, and every earlier one whose memory they may share."""
     found = set(names)
     for each in reversed(source.statements):
-        if each.may_alias and each.writes & found:
+        if each.form.may_alias and each.writes & found:
             found |= each.reads
+    return found
+
+
+def aliases_of_arguments(source: Source) -> set[str]:
+    """The arguments, and every later name that may share their memory."""
+    found = set(source.arguments)
+    for each in source.statements:
+        if each.form.may_alias and not found.isdisjoint(each.reads):
+            found |= each.writes
     return found
 
 
@@ -38,11 +48,15 @@ def _visible_names(source: Source, is_saved: list[bool]) -> set[str]:
         source.locals_in(each) for each, saved in zip(source.results, is_saved, strict=True) if not saved
     ]
     shown += [each.reads for each in source.statements if each.obstacle is not None]
-    return aliased_names(source, itertools.chain(*shown))
+    return _aliased_names(source, itertools.chain(*shown))
 
 
 def _code(text: str) -> list[ast.stmt]:
     return ast.parse(text).body
+
+
+def _code_of(statements: Iterable[Statement]) -> list[ast.stmt]:
+    return parse_in_place((each.line, each.text) for each in statements)
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -71,10 +85,14 @@ def _spread_obstacles(source: Source) -> None:
     """Taking an element of an op's results belongs with the op."""
     outside: set[str] = set()
     for each in source.statements:
-        is_element = isinstance(each.node, ast.Assign) and isinstance(each.node.value, ast.Subscript)
+        node = each.form.node
+        is_element = isinstance(node, ast.Assign) and isinstance(node.value, ast.Subscript)
         if each.obstacle is None and is_element and each.reads & outside:
             each.obstacle = ""
-        outside = outside | each.writes if each.obstacle is not None else outside - each.writes
+        if each.obstacle is None:
+            outside -= each.writes
+        else:
+            outside |= each.writes
 
 
 def _cut_out(
@@ -90,20 +108,22 @@ def _cut_out(
         live = (live | each.writes) - each.deletes
     deleted = set().union(*(each.deletes for each in inside))
     inputs, outputs = sorted(arguments & defined), sorted(live & needed)
-    call = _define(source, inputs, [*(each.node for each in inside), *_code(f"return {_listed(outputs)}")])
+    call = _define(source, inputs, _code_of(inside) + _code(f"return {_listed(outputs)}"))
     results: list[ast.expr] = [ast.Name(each, ast.Load()) for each in outputs]
     text = f"args = {_listed(inputs)}\ndel {_listed(sorted(deleted & arguments))}\n"
     calling = _code(f"{text}{_listed(outputs)} = {name}(args)")
-    calling += [each.node for each in run if each.deletes and not each.deletes <= used]
+    calling += _code_of(each for each in run if each.deletes and not each.deletes <= used)
     return Span(inputs, inside, results, [each not in visible for each in outputs], call), calling
 
 
 def split(source: Source, is_saved: list[bool], make_part: Callable[[Span], Call]) -> Call:
     """A function that does what the source does, by calling the parts."""
-    _spread_obstacles(source)
+    is_whole = all(each.obstacle is None for each in [*source.statements, source.ending])
+    if not is_whole:
+        _spread_obstacles(source)
     visible = _visible_names(source, is_saved)
-    if all(each.obstacle is None for each in [*source.statements, source.ending]):
-        is_hidden = [not source.locals_in(each) & visible for each in source.results]
+    if is_whole:
+        is_hidden = [bool(names) and not names & visible for names in map(source.locals_in, source.results)]
         return make_part(Span(source.arguments, source.statements, source.results, is_hidden, source.call))
     runs = [list(run) for _, run in itertools.groupby(source.statements, lambda each: each.obstacle is None)]
     needed = [source.ending.reads]
@@ -113,16 +133,12 @@ def split(source: Source, is_saved: list[bool], make_part: Callable[[Span], Call
     parts: dict[str, Call] = {}
     defined = set(source.arguments)
     for run, later in zip(runs, reversed(needed[:-1]), strict=True):
-        if run[0].obstacle is None and any(each.roles & WORK for each in run):
+        if run[0].obstacle is None and any(each.form.roles & WORK for each in run):
             name = f"graphtree_part_{len(parts)}"
             span, calling = _cut_out(source, run, defined, later, visible, name)
             parts[name] = make_part(span)
             body += calling
         else:
-            body += [each.node for each in run]
+            body += _code_of(run)
         defined = defined.union(*(each.writes for each in run))
-    ending = source.ending.node
-    assert isinstance(ending, ast.Expr)
-    return _define(
-        source, source.arguments, [*body, ast.copy_location(ast.Return(ending.value), ending)], **parts
-    )
+    return _define(source, source.arguments, body + _code_of([source.ending]), **parts)

@@ -7,13 +7,16 @@ need not do so in the next.
 import ast
 import functools
 import operator
+import os
+import types
 import weakref
 from typing import Any
 
 import torch
 
 from graphtree.torch import _native, _private
-from graphtree.torch._source import Obstacle, Role, Source, Statement, dotted_name, has_tag
+from graphtree.torch._effects import Effects
+from graphtree.torch._source import Obstacle, Role, Source, Statement
 from graphtree.torch._split import Span
 from graphtree.torch._steps import (
     Buffer,
@@ -27,40 +30,27 @@ from graphtree.torch._steps import (
     map_leaves,
     torch_device,
 )
+from graphtree.torch._syntax import dotted_name, nodes_in
 
 _NUMBERS = (bool, int, float, type(None))
 _LITERALS = (*_NUMBERS, complex, str, torch.dtype, torch.device, torch.layout, torch.memory_format)
+_STEP_ARGUMENTS = (Operand, *_LITERALS, Scalar, torch.Tensor)
 _MOST_OPERANDS, _MOST_SCALARS = 900, 64
-# The schemas of these ops omit some writes, such as those to running statistics.
-_WRITES_ANYTHING = ("batch_norm", "instance_norm", "moving_avg", "rrelu", "rnn", "lstm")
 
 
-def _written_arguments(name: str, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
-    """The leaves that an op may write."""
-    if any(each in name for each in _WRITES_ANYTHING):
-        return leaves((args, kwargs))
-    written = [kwargs.get("out"), args[0] if args and name.endswith("_") else None]
-    for schema in _private.schemas_of(function):
-        for index, each in enumerate(schema.arguments):
-            if each.alias_info and each.alias_info.is_write:
-                is_positional = index < len(args) and not each.kwarg_only
-                written.append(args[index] if is_positional else kwargs.get(each.name))
-    return leaves(written)
-
-
-def _has_no_dropout(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    """Attention without dropout draws nothing. The seed that it returns or takes is never written or read."""
-    schemas = _private.schemas_of(function)
-    for index, each in enumerate(schemas[0].arguments if len(schemas) == 1 else []):
-        if each.name == "dropout_p":
-            return bool(
-                (args[index] if index < len(args) else kwargs.get(each.name, each.default_value)) == 0
-            )
-    return False
+@functools.lru_cache(4096)
+def _sizes(text: str) -> tuple[int, ...]:
+    return tuple(map(int, text[1:-1].replace(",", " ").split()))
 
 
 def _call_method(name: str, tensor: Any, *args: Any, **kwargs: Any) -> Any:
     return getattr(tensor, name)(*args, **kwargs)
+
+
+def _aligned_copy(tensor: Any) -> Any:
+    """What `copy_if_misaligned` does when it copies. That function ends the process if it is refused memory."""
+    flat = _private.reinterpret(tensor, (Layout.of(tensor).span // tensor.itemsize,), (1,), 0)
+    return _private.reinterpret(flat.clone(), tuple(tensor.shape), tensor.stride(), 0)
 
 
 class Tracer:
@@ -76,6 +66,9 @@ class Tracer:
         self._scalars: set[Scalar] = set()
         self._opaque: set[str] = set()
         self._constants: dict[str, Any] = {}
+        self._expressions: dict[ast.expr, tuple[types.CodeType, list[ast.Name]]] = {}
+        self._effects: dict[str, Effects] = {}
+        self._kernels: dict[Any, tuple[list[tuple[str, str]], bytes | None]] = {}
 
     def run(self, arguments: list[Any]) -> tuple[tuple[Any, ...], Trace]:
         """It gives the span's results. The trace is of use only if there are no obstacles."""
@@ -92,17 +85,16 @@ class Tracer:
         }
         arguments.clear()
         for statement in self.span.statements:
-            self.statement = statement
-            self._execute(statement.node)
+            self._execute(statement)
         results, outputs = [], []
         for node in self.span.results:
-            names = self.source.locals_in(node)
-            makers = (each for each in reversed(self.span.statements) if each.writes & names)
             self.statement = self.source.ending
             results.append(self._evaluate(node))
             try:
                 outputs.append(self._describe_output(results[-1]))
             except Obstacle as error:
+                names = self.source.locals_in(node)
+                makers = (each for each in reversed(self.span.statements) if each.writes & names)
                 self.obstacles.setdefault(next(makers, self.source.ending), str(error))
         self.values = {}
         return tuple(results), Trace(self.source.device, views, self.steps, outputs, self.span.is_hidden)
@@ -126,7 +118,10 @@ class Tracer:
 
     def _add_argument(self, index: int, value: Any) -> View | None:
         if isinstance(value, torch.Tensor) and self._is_plain(value):
-            return self._register(value, Buffer(Layout.of(value).span, argument=index), 0)
+            layout = Layout.of(value)
+            view = View(Buffer(layout.span, argument=index), 0, layout)
+            self._views[id(value)] = weakref.ref(value), view
+            return view
         if isinstance(value, torch.Tensor):
             self._host_arguments[id(value)] = value, index
         return None
@@ -150,38 +145,43 @@ class Tracer:
             raise Obstacle("gives something that is no tensor")
         return self._view_of(value)
 
-    def _execute(self, node: ast.stmt) -> None:
-        if isinstance(node, ast.Delete):
-            for target in node.targets:
-                del self.values[dotted_name(target)]
-            return
-        assert isinstance(node, ast.Assign | ast.Expr)
-        value = self._evaluate(node.value)
-        for target in node.targets if isinstance(node, ast.Assign) else []:
-            self.values[dotted_name(target)] = value
+    def _execute(self, statement: Statement) -> None:
+        self.statement, form = statement, statement.form
+        for name in form.deletes:
+            del self.values[statement.spell(name)]
+        if not form.deletes:
+            assert isinstance(form.node, (ast.Assign, ast.Expr))
+            value = self._evaluate(form.node.value)
+            for name in form.writes:
+                self.values[statement.spell(name)] = value
 
     def _object(self, reason: str) -> None:
         self.obstacles.setdefault(self.statement, reason)
 
     def _evaluate(self, node: ast.expr) -> Any:
-        if isinstance(node, ast.Constant):
+        if type(node) is ast.Name:
+            name = self.statement.spell(node.id)
+            if name not in self.source.locals:
+                return _sizes(name) if name[0] == "(" else self._global(name)
+            if name in self._opaque:
+                self._object(f"takes a {type(self.values[name]).__name__}")
+            return self.values[name]
+        if type(node) is ast.Constant:
             return node.value
-        if isinstance(node, ast.Name) and node.id in self.source.locals:
-            if node.id in self._opaque:
-                self._object(f"takes a {type(self.values[node.id]).__name__}")
-            return self.values[node.id]
-        if isinstance(node, ast.Tuple | ast.List):
-            items = [self._evaluate(each) for each in node.elts]
-            return tuple(items) if isinstance(node, ast.Tuple) else items
-        if isinstance(node, ast.Call):
+        if type(node) is ast.Call:
             return self._call(node)
-        if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
+        if type(node) is ast.Attribute:
+            name = dotted_name(node)
+            if name.partition(".")[0] not in self.source.locals and name[0] != "?":
+                return self._global(name)
+        elif type(node) is ast.Tuple or type(node) is ast.List:
+            items = map(self._evaluate, node.elts)
+            return tuple(items) if type(node) is ast.Tuple else list(items)
+        elif type(node) is ast.Subscript and type(node.slice) is ast.Constant:
             whole = self._evaluate(node.value)
             if isinstance(whole, torch.Tensor):
                 self._object("indexes a tensor")
             return operator.getitem(whole, node.slice.value)
-        if isinstance(node, ast.Name | ast.Attribute) and not self.source.locals_in(node):
-            return self._global(dotted_name(node))
         return self._compute(node)
 
     def _global(self, name: str) -> Any:
@@ -195,23 +195,29 @@ class Tracer:
 
     def _compute(self, node: ast.expr) -> Any:
         """Arithmetic on sizes, which are part of the key."""
-        if any(
-            name in self._opaque or not isinstance(self.values.get(name), _NUMBERS)
-            for name in self.source.locals_in(node)
-        ):
-            self._object("computes on the host with something that is no size")
-        code = compile(ast.Expression(node), self.source.filename, "eval")
-        return eval(code, self.source.namespace, self.values)
+        if node not in self._expressions:
+            names = [each for each in nodes_in(node) if type(each) is ast.Name]
+            self._expressions[node] = compile(ast.Expression(node), "<sizes>", "eval"), names
+        code, names = self._expressions[node]
+        values = {each.id: self._evaluate(each) for each in names}
+        for name, value in values.items():
+            if self.statement.spell(name) in self.source.locals and not isinstance(value, _NUMBERS):
+                self._object("computes on the host with something that is no size")
+        return eval(code, {}, values)
 
     def _call(self, node: ast.Call) -> Any:
         role, function = self.source.calls[node]
-        args = tuple(self._evaluate(each) for each in node.args)
-        kwargs = {str(each.arg): self._evaluate(each.value) for each in node.keywords}
+        args = tuple(map(self._evaluate, node.args))
+        kwargs = (
+            {str(each.arg): self._evaluate(each.value) for each in node.keywords} if node.keywords else {}
+        )
         if function is None:
             assert isinstance(node.func, ast.Attribute)
             function = functools.partial(_call_method, node.func.attr)
             args = (self._evaluate(node.func.value), *args)
         value = function(*args, **kwargs)
+        if role is Role.PURE:
+            return value
         try:
             if role is Role.ALLOCATE:
                 self._register(value, Buffer(value.untyped_storage().nbytes()), 0)
@@ -222,7 +228,10 @@ class Tracer:
             elif role is Role.CPP:
                 self._add_cpp(dotted_name(node.func), function, args)
             elif role in (Role.OP, Role.METHOD):
-                self._add_op(dotted_name(node.func), function, args, kwargs, value)
+                name = dotted_name(node.func)
+                self._add_op(
+                    name, _aligned_copy if name == "copy_if_misaligned" else function, args, kwargs, value
+                )
         except Obstacle as error:
             self._object(str(error))
         except Exception as error:  # noqa: BLE001 (the statement itself has succeeded)
@@ -236,10 +245,10 @@ class Tracer:
 
     def _add_step(self, role: Role, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Step:
         found = leaves((args, kwargs))
-        for each in found:
-            if not isinstance(each, (Operand, Scalar, torch.Tensor, *_LITERALS)):
-                raise Obstacle(f"takes a {type(each).__name__}")
-        operands = [each for each in found if isinstance(each, Operand)]
+        for kind in set(map(type, found)):
+            if not issubclass(kind, _STEP_ARGUMENTS):
+                raise Obstacle(f"takes a {kind.__name__}")
+        operands = [each for each in found if type(each) is Operand]
         if len(operands) > _MOST_OPERANDS:
             raise Obstacle(f"takes more than {_MOST_OPERANDS} tensors")
         self.steps.append(Step(self.statement, role, function, args, kwargs, operands))
@@ -256,9 +265,18 @@ class Tracer:
         return Scalar(index, dtype)
 
     def _add_triton(self, node: ast.Call, run: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        declared = _private.triton_arguments(run.__self__)
-        calls = [each for each in ast.walk(node) if isinstance(each, ast.Call)]
-        items = [each for each in calls if self.source.calls[each][0] is Role.ITEM]
+        kernel = run.__self__
+        if kernel not in self._kernels:
+            # A kernel's code serves only to launch it early, and reading it takes long.
+            code = (
+                _private.triton_code(kernel, self.source.device)
+                if "GRAPHTREE_EARLY_LAUNCH" in os.environ
+                else None
+            )
+            self._kernels[kernel] = _private.triton_arguments(kernel), code
+        declared, code = self._kernels[kernel]
+        inner = nodes_in(node) if Role.ITEM in self.statement.form.roles else []
+        items = [each for each in inner if type(each) is ast.Call and self.source.calls[each][0] is Role.ITEM]
         if any(each not in node.args for each in items) or set(kwargs) != {"stream"}:
             raise Obstacle("is launched in a way that graphtree does not read")
         changed: list[Any] = []
@@ -270,11 +288,11 @@ class Tracer:
                 value = Operand(
                     self._view_of(value), not name.startswith("in_ptr"), name.startswith("out_ptr")
                 )
-            elif any(isinstance(each, torch.Tensor) for each in leaves(value)):
+            elif type(value) is not int and any(isinstance(each, torch.Tensor) for each in leaves(value)):
                 raise Obstacle("takes tensors in a tuple")
             changed.append(value)
         step = self._add_step(Role.TRITON, run, tuple(changed), {})
-        step.code = _private.triton_code(run.__self__, self.source.device)
+        step.code = code
 
     def _add_cpp(self, name: str, function: Any, args: tuple[Any, ...]) -> None:
         kinds = self.source.cpp_types[name]
@@ -289,21 +307,24 @@ class Tracer:
     def _add_op(
         self, name: str, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], value: Any
     ) -> None:
-        ignores_seed = _has_no_dropout(function, args, kwargs)
-        written = _written_arguments(name, function, args, kwargs)
+        effects = self._effects.get(name) or self._effects.setdefault(name, Effects(name, function))
+        ignores_seed, written = (
+            effects.has_no_dropout(args, kwargs),
+            set(map(id, effects.written(args, kwargs))),
+        )
         tensors = []
 
         def convert(leaf: Any) -> Any:
             if not isinstance(leaf, torch.Tensor) or (ignores_seed and leaf.device != self.device):
                 return leaf
             view = self._view_of(leaf)
-            if (tuple(leaf.shape), leaf.stride()) != (view.layout.shape, view.layout.strides):
+            if (leaf.shape, leaf.stride()) != (view.layout.shape, view.layout.strides):
                 raise Obstacle("changes a tensor's layout or storage")
             tensors.append(leaf)
-            return Operand(view, any(leaf is each for each in written))
+            return Operand(view, id(leaf) in written)
 
         step = self._add_step(Role.OP, function, map_leaves(convert, args), map_leaves(convert, kwargs))
-        step.is_random = has_tag(function, "nondeterministic_seeded") and not ignores_seed
+        step.is_random = effects.is_seeded and not ignores_seed
         is_view = self._add_results(step, leaves(value), tensors, ignores_seed)
         if not step.results and not any(each.is_written for each in step.operands):
             self.steps.pop()
@@ -334,5 +355,5 @@ class Tracer:
             buffer.is_defined = not ignores_seed or each.is_floating_point()
             view = self._register(each, buffer, each.storage_offset() * each.itemsize)
             if view.layout.span:
-                step.results[index] = view
+                step.add_result(index, view)
         return any(each is not None for each in results)

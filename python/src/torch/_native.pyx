@@ -9,7 +9,8 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from cpython.ref cimport Py_DECREF
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memcpy, memset
@@ -17,9 +18,14 @@ from libc.string cimport memcmp, memcpy, memset
 from c_api cimport *
 from torch_api cimport *
 
+import weakref
+
 from graphtree import _errors
 
+include "objects.pxi"
+include "settings.pxi"
 include "tensors.pxi"
+include "spares.pxi"
 include "loans.pxi"
 include "lane.pxi"
 include "allocator.pxi"

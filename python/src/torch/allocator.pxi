@@ -16,3 +16,8 @@ cdef void free_segment(void *address, size_t size, int device, void *stream) noe
 
 
 ALLOCATOR = <uintptr_t>allocate_segment, <uintptr_t>free_segment
+
+
+def keep_forever(value):
+    """Its destructor never runs, not even at exit."""
+    Py_INCREF(value)

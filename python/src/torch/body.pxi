@@ -28,7 +28,7 @@ cdef class Section:
         self.lane, self.name, self.run, self.code = lane, name.encode(), run, code
         self.dtypes = [parameter_dtypes[parameters[index]] for index in sorted(parameters)]
         self.parameters = sum([1 << index for index in parameters])
-        self.flags = GTREE_CAPTURED_DIRECT if is_direct else GTREE_CAPTURED_STATELESS
+        self.flags = GTREE_CAPTURED_DIRECT if is_direct else GTREE_CAPTURED_REUSABLE
 
     def call_directly(self, uintptr_t function, list arguments):
         """Makes it a C++ kernel. Each argument is a range's index, or -1, and a number to add to that."""
@@ -154,7 +154,8 @@ cdef class Function:
         desc.struct_size = sizeof(desc)
         desc.name, desc.body, desc.user = encoded, run_body, <void *>self
         desc.input_count, desc.output_count, desc.parameter_count = len(inputs), output_count, len(parameters)
-        desc.input_flags, desc.parameters, desc.flags = flags, declared, GTREE_CAPTURED_ONLY_SECTIONS
+        desc.input_flags, desc.parameters = flags, declared
+        desc.flags = GTREE_CAPTURED_ONLY_SECTIONS | GTREE_CAPTURED_STATELESS
         check(gtree_function_create_captured(runtime, <gtree_captured_desc *>&desc, &self.handle))
         self.call.struct_size, self.call.function = sizeof(self.call), self.handle
         self.call.input_count, self.call.output_count = len(inputs), output_count

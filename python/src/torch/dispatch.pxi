@@ -20,7 +20,7 @@ cdef inline int64_t *extend(words *key, Py_ssize_t count) except NULL:
     return key.items + key.count - count
 
 
-cdef int add_tensor(words *key, tensor) except -1:
+cdef int add_tensor(words *key, tensor, uintptr_t *address) except -1:
     """It gives 0 if the tensor's elements are not plainly those in its memory."""
     cdef DLTensor facts
     cdef int axis
@@ -28,22 +28,23 @@ cdef int add_tensor(words *key, tensor) except -1:
         read_tensor(tensor, &facts)
     except (BufferError, RuntimeError):
         return 0
-    cdef int64_t *word = extend(key, 3 + 2 * facts.ndim)
+    cdef int64_t *word = extend(key, 2 + 2 * facts.ndim)
     cdef bint is_empty = False
-    word[0] = facts.ndim << 8 | address_in(&facts) % ALIGNMENT
-    word[1] = pack_dtype(facts.dtype)
-    word[2] = <int64_t>facts.device.device_type << 32 | facts.device.device_id
+    address[0] = address_in(&facts)
+    word[0] = <int64_t>facts.ndim << 40 | <int64_t>pack_dtype(facts.dtype) << 8 | address[0] % ALIGNMENT
+    word[1] = <int64_t>facts.device.device_type << 32 | facts.device.device_id
     for axis in range(facts.ndim):
-        word[3 + 2 * axis], word[4 + 2 * axis] = facts.shape[axis], facts.strides[axis]
+        word[2 + 2 * axis], word[3 + 2 * axis] = facts.shape[axis], facts.strides[axis]
         is_empty |= facts.shape[axis] == 0
     return (is_empty or facts.data != NULL) and not (facts.dtype.code == kDLComplex and tensor.is_conj())
 
 
-cdef int add_argument(words *key, value) except -1:
+cdef int add_argument(words *key, value, uintptr_t *address) except -1:
     cdef double real
     kind = type(value)
     if kind is plain_tensor or kind is parameter:
-        return add_tensor(key, value)
+        return add_tensor(key, value, address)
+    address[0] = 0
     cdef int64_t *word = extend(key, 2)
     word[0], word[1] = KEY_NONE if value is None else KEY_OTHER, 0
     if kind is bool or kind is int and -(2 ** 63) <= value < 2 ** 63:
@@ -57,18 +58,19 @@ cdef int add_argument(words *key, value) except -1:
 cdef class Dispatcher:
     """A subclass has `miss(key, stream, arguments)`, `refuse(reason, arguments)` and `on_own_device(arguments)`.
 
-    `settings` is None, or gives a number for the global state that chooses the work.
+    The work depends on ATen's settings if it `calls_libraries`, and on saved-tensor hooks if it `hides_results`.
     """
 
     cdef int device
-    cdef object settings
+    cdef bint calls_libraries, hides_results
     cdef readonly dict replays
     cdef words key
     cdef bytes latest_key
     cdef Replay latest
 
-    def __init__(self, int device, settings):
-        self.device, self.settings, self.replays = device, settings, {}
+    def __init__(self, int device, *, bint calls_libraries, bint hides_results):
+        self.device, self.calls_libraries, self.hides_results = device, calls_libraries, hides_results
+        self.replays = {}
 
     def __dealloc__(self):
         PyMem_Free(self.key.items)
@@ -77,19 +79,23 @@ cdef class Dispatcher:
         self.latest_key = self.latest = None
         self.replays.clear()
 
-    cdef bytes key_of(self, list arguments, void *stream):
-        """It is None if some argument cannot be described."""
-        cdef int64_t settings = 0 if self.settings is None else self.settings()
+    cdef bytes key_of(self, list arguments, void *stream, uintptr_t *addresses):
+        """It is None if some argument cannot be described. `addresses` gets one for each argument."""
+        cdef bint has_hooks = self.hides_results and saved_tensor_hooks(True) is not None
         # Reading a tensor may let another thread run, so the buffer is this call's own meanwhile.
         cdef words key = self.key
         memset(&self.key, 0, sizeof(self.key))
         try:
             key.count = 0
-            extend(&key, 2)
-            key.items[0], key.items[1] = <uintptr_t>stream, settings
+            memset(extend(&key, 2 + SETTING_WORDS), 0, (2 + SETTING_WORDS) * sizeof(int64_t))
+            key.items[0], key.items[1] = <uintptr_t>stream, has_hooks
+            if self.calls_libraries:
+                read_settings(<uint8_t *>(key.items + 2))
+            prefetch_tensors(arguments)
             for value in arguments:
-                if not add_argument(&key, value):
+                if not add_argument(&key, value, addresses):
                     return None
+                addresses += 1
             if self.latest_key is not None and PyBytes_GET_SIZE(self.latest_key) == key.count * 8 and not memcmp(
                     PyBytes_AS_STRING(self.latest_key), key.items, key.count * 8):
                 return self.latest_key
@@ -107,10 +113,11 @@ cdef class Dispatcher:
         if self.device >= 0:
             if current_device() != self.device:
                 return self.on_own_device(arguments)
-            if is_capturing():
-                return self.refuse("the stream is being captured", arguments)
             exchange.current_work_stream(<DLDeviceType>kDLCUDA, self.device, &stream)
-        key = self.key_of(arguments, stream)
+            if stream != NULL and is_capturing():  # CUDA cannot capture its default stream.
+                return self.refuse("the stream is being captured", arguments)
+        cdef uintptr_t *addresses = <uintptr_t *>alloca(len(arguments) * sizeof(uintptr_t))
+        key = self.key_of(arguments, stream, addresses)
         if key is None:
             return self.refuse("an argument is not a plain strided tensor", arguments)
         cdef Replay found = self.latest if key is self.latest_key else self.replays.get(key)
@@ -121,4 +128,4 @@ cdef class Dispatcher:
         if found is not self.latest:
             previous = self.latest  # Dropping it may run any code, so that waits until both are set.
             self.latest_key, self.latest = key, found
-        return found.run(arguments)
+        return found.run(arguments, addresses)

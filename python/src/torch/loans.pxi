@@ -7,6 +7,7 @@ cdef enum:
     LOAN_BUCKETS = 4096
 
 cdef export *loans[LOAN_BUCKETS]
+cdef Py_ssize_t loan_count = 0
 cdef pthread_mutex_t loans_lock
 
 
@@ -31,8 +32,10 @@ cdef export **find_loan(uintptr_t address) noexcept nogil:
 
 
 cdef void end_loan(ManagedTensor *managed) noexcept nogil:
+    global loan_count
     cdef export *loan = <export *>managed
     lock_loans()
+    loan_count -= 1
     find_loan(<uintptr_t>managed.dl_tensor.data)[0] = loan.next
     unlock_loans()
     gtree_tensor_unpin(loan.handle)
@@ -42,6 +45,7 @@ cdef void end_loan(ManagedTensor *managed) noexcept nogil:
 
 cdef object lend(gtree_stream *stream, gtree_tensor *handle, int device, tuple form):
     """The loan has a reference of its own. `form` is the size in bytes, the dtype, the shape and the strides."""
+    global loan_count
     cdef export *loan = describe(0, device, form[1], form[2], form[3])
     cdef gtree_status status = gtree_tensor_pin(stream, handle, &loan.managed.dl_tensor.data)
     if status != GTREE_OK:
@@ -51,8 +55,16 @@ cdef object lend(gtree_stream *stream, gtree_tensor *handle, int device, tuple f
     loan.managed.deleter = end_loan
     lock_loans()
     find_loan(<uintptr_t>loan.managed.dl_tensor.data)[0] = loan
+    loan_count += 1
     unlock_loans()
     return hand_over(loan)
+
+
+cdef bint has_loans() noexcept:
+    lock_loans()
+    cdef bint found = loan_count != 0
+    unlock_loans()
+    return found
 
 
 cdef gtree_tensor *retain_loan(gtree_stream *stream, uintptr_t address, uint64_t size) noexcept:
@@ -66,8 +78,8 @@ cdef gtree_tensor *retain_loan(gtree_stream *stream, uintptr_t address, uint64_t
 
 
 def is_lent(uintptr_t address):
-    """Whether a loan starts at the address."""
+    """Whether a loan or a spare starts at the address."""
     lock_loans()
     cdef bint found = find_loan(address)[0] != NULL
     unlock_loans()
-    return found
+    return found or address in spare_addresses

@@ -1,4 +1,11 @@
-# A settled call: it allocates the results that the user can see, replays, and builds the outputs.
+# A settled call: it finds a tensor for each result, replays, and builds the outputs.
+
+cdef object replays_with_spares = weakref.WeakSet()
+
+
+cdef struct indices:
+    const int32_t *items
+    Py_ssize_t count
 
 
 @cython.final
@@ -7,28 +14,45 @@ cdef class Replay:
 
     `operands` has the index of each input of the function among those values, and `donations` has the inputs
     that may be given up. `scalars` are the arguments that hold parameters. A destination is the arguments of
-    an allocation, and a view is a function, the index of its base, and the function's other arguments.
+    an allocation, and the first ones may have spares, whose sizes are in `spare_sizes`. A view is a function,
+    the index of its base, and the function's other arguments.
     """
 
     cdef readonly Function function
-    cdef list constants, destinations, loans, views, operands, donations, scalars, outputs
+    cdef list constants, destinations, spare_sizes, spares, loans, views, scalars
+    cdef indices operands, donations, outputs
     cdef object allocate
+    cdef object __weakref__
 
-    def __init__(self, Function function, *, list constants, list destinations, list loans, list views,
-                 list operands, list donations, list scalars, list outputs):
+    def __init__(self, Function function, *, list constants, list destinations, list spare_sizes, list loans,
+                 list views, list operands, list donations, list scalars, list outputs):
         self.function, self.constants, self.destinations, self.loans = function, constants, destinations, loans
-        self.views, self.operands, self.donations = views, operands, donations
-        self.scalars, self.outputs = scalars, outputs
+        self.spare_sizes, self.views, self.scalars = spare_sizes, views, scalars
+        self.operands, self.donations, self.outputs = self.pack(operands), self.pack(donations), self.pack(outputs)
         self.allocate = empty_on_cpu if function.lane.device < 0 else empty_on_cuda
 
+    cdef indices pack(self, list numbers) except *:
+        cdef int32_t *items = <int32_t *>self.function.array(len(numbers), sizeof(int32_t))
+        cdef Py_ssize_t index
+        for index in range(len(numbers)):
+            items[index] = numbers[index]
+        return indices(items, len(numbers))
+
     def __call__(self, list arguments):
-        return self.run(arguments)
+        cdef uintptr_t *addresses = <uintptr_t *>alloca(len(arguments) * sizeof(uintptr_t))
+        cdef Py_ssize_t index
+        memset(addresses, 0, len(arguments) * sizeof(uintptr_t))
+        for index in range(self.operands.count):
+            if self.operands.items[index] < len(arguments):
+                addresses[self.operands.items[index]] = address_of(arguments[self.operands.items[index]])
+        return self.run(arguments, addresses)
 
     def lift(self, list arguments):
         """The destinations are real, so that the inputs are aligned and apart as they will be in a call."""
         values = arguments + self.constants + [self.make_destination(form) for form in self.destinations]
         numbers = [values[index].item() for index in self.scalars]
-        return self.function.lift([address_of(values[index]) for index in self.operands], numbers)
+        operands = [values[self.operands.items[place]] for place in range(self.operands.count)]
+        return self.function.lift([address_of(each) for each in operands], numbers)
 
     cdef object make_destination(self, tuple form):
         try:
@@ -36,23 +60,48 @@ cdef class Replay:
         except out_of_memory:  # The pool has given back its idle memory by now.
             return self.allocate(*form)
 
-    cdef int submit(self, list values, list numbers) except -1:
+    cdef list make_spares(self):
+        cdef int device = self.function.lane.device
+        spares = [make_spare(lambda form: self.make_destination(form), form, device, size)
+                  for form, size in zip(self.destinations, self.spare_sizes)]
+        self.spares = spares
+        replays_with_spares.add(self)
+        return spares
+
+    cdef int add_destinations(self, list values, uintptr_t *addresses) except -1:
+        """`addresses` gets one for each."""
+        cdef list spares = self.make_spares() if self.spares is None else self.spares
+        cdef Py_ssize_t index
+        for spare in spares:
+            if spare is not None:
+                (<Spare>spare).prefetch()
+        for index in range(len(self.destinations)):
+            spare = spares[index] if index < len(spares) else None
+            tensor = None if spare is None else (<Spare>spare).take(addresses + index)
+            if tensor is None:
+                tensor = self.make_destination(self.destinations[index])
+                addresses[index] = address_of_new(tensor)
+            values.append(tensor)
+        return 0
+
+    cdef int submit(self, list values, const uintptr_t *addresses, list numbers) except -1:
         """The lane is locked. `values` has the only references to the arguments that the caller has given up."""
         cdef Function function = self.function
         cdef gtree_stream *stream = function.lane.handle
         cdef gtree_status status
-        cdef Py_ssize_t index
-        for index in range(len(self.operands)):
-            function.borrowed[index].address = <void *>address_of(values[<Py_ssize_t>self.operands[index]])
+        cdef Py_ssize_t index, place
+        for index in range(self.operands.count):
+            function.borrowed[index].address = <void *>addresses[self.operands.items[index]]
             function.handles[index] = NULL
         function.set_parameters(numbers)
         # If PyTorch has no other use for a loan, dropping the tensor ends it. The call then has the last
         # reference, and the core reuses the memory. Otherwise the loan is still pinned, and stays as it is.
-        for index in self.donations:
+        for place in range(self.donations.count if has_loans() else 0):
+            index = self.donations.items[place]
             function.handles[index] = retain_loan(
                 stream, <uintptr_t>function.borrowed[index].address, function.borrowed[index].size)
             if function.handles[index] != NULL:
-                values[<Py_ssize_t>self.operands[index]] = None
+                values[self.operands.items[index]] = None
         with nogil:
             status = gtree_call_with(stream, <gtree_call_desc *>&function.call)
         try:
@@ -64,19 +113,34 @@ cdef class Replay:
                 gtree_tensor_release(function.call.outputs[index])
         return 0
 
-    cdef tuple run(self, list arguments):
+    cdef tuple run(self, list arguments, const uintptr_t *argument_addresses):
         cdef Lane lane = self.function.lane
+        cdef Py_ssize_t index, first_constant = len(arguments), first_made = first_constant + len(self.constants)
+        cdef uintptr_t *addresses = <uintptr_t *>alloca((first_made + len(self.destinations)) * sizeof(uintptr_t))
         cdef list values = arguments + self.constants
-        cdef list numbers = [values[index].item() for index in self.scalars]
-        cdef tuple view
-        for form in self.destinations:
-            values.append(self.make_destination(form))
+        cdef list numbers = [values[each].item() for each in self.scalars]
+        cdef tuple view, results
+        memcpy(addresses, argument_addresses, first_constant * sizeof(uintptr_t))
+        for index in range(first_constant, first_made):
+            addresses[index] = address_of(values[index]) if isinstance(values[index], plain_tensor) else 0
+        self.add_destinations(values, addresses + first_made)
         del arguments[:]
         lane.enter()
         try:
-            self.submit(values, numbers)
+            self.submit(values, addresses, numbers)
         finally:
             lane.leave()
         for view in self.views:
             values.append(view[0](values[<Py_ssize_t>view[1]], *view[2]))
-        return tuple([values[<Py_ssize_t>index] for index in self.outputs])
+        results = PyTuple_New(self.outputs.count)
+        for index in range(self.outputs.count):
+            each = values[self.outputs.items[index]]
+            Py_INCREF(each)
+            PyTuple_SET_ITEM(results, index, each)
+        return results
+
+
+def drop_spares():
+    """The next call of each replay makes new ones."""
+    for each in list(replays_with_spares):
+        (<Replay>each).spares = None

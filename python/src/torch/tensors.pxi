@@ -3,12 +3,14 @@
 cdef const DLPackExchangeAPI *exchange
 cdef object plain_tensor, parameter, empty_on_cpu, empty_on_cuda, reinterpret
 cdef object count_dispatch_modes, is_watched, current_device, is_capturing, out_of_memory
+cdef object inference_mode, saved_tensor_hooks
 
 
 def connect(names):
     """Takes what it needs of PyTorch from the module that has checked those names."""
     global exchange, plain_tensor, parameter, empty_on_cpu, empty_on_cuda, reinterpret
     global count_dispatch_modes, is_watched, current_device, is_capturing, out_of_memory
+    global inference_mode, saved_tensor_hooks, knows_objects
     exchange = <const DLPackExchangeAPI *>PyCapsule_GetPointer(names.exchange_api, "dlpack_exchange_api")
     if exchange.header.version.major != DLPACK_MAJOR_VERSION or exchange.dltensor_from_py_object_no_sync == NULL:
         raise ValueError("its DLPack exchange API is of another version")
@@ -17,6 +19,9 @@ def connect(names):
     count_dispatch_modes, is_watched = names.count_dispatch_modes, names.is_watched
     current_device = names.current_device
     is_capturing, out_of_memory = names.is_capturing, names.OutOfMemoryError
+    inference_mode, saved_tensor_hooks = names.inference_mode, names.saved_tensor_hooks
+    connect_settings(names.aten_context, names.aten_settings)
+    knows_objects = check_objects(names.make_sample, names.handle_of)
 
 
 cdef inline int read_tensor(tensor, DLTensor *facts) except -1:
@@ -35,6 +40,16 @@ cdef inline uintptr_t address_of(tensor) except? 1:
 
 cdef inline uint32_t pack_dtype(DLDataType dtype) noexcept:
     return dtype.code | dtype.bits << 8 | dtype.lanes << 16
+
+
+cdef bint have_one_layout(const DLTensor *first, const DLTensor *second) noexcept:
+    cdef int axis
+    if first.ndim != second.ndim or pack_dtype(first.dtype) != pack_dtype(second.dtype):
+        return False
+    for axis in range(first.ndim):
+        if first.shape[axis] != second.shape[axis] or first.strides[axis] != second.strides[axis]:
+            return False
+    return True
 
 
 def dtype_code(tensor):

@@ -1,4 +1,5 @@
 # The parts of the C interfaces that only the PyTorch backend uses.
+from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from c_api cimport *
@@ -73,6 +74,19 @@ cdef extern from "cpp_kernel.h" nogil:
         int64_t values[64]
         int32_t ranges[64]
     gtree_status (*cpp_kernel_caller())(const gtree_native_call *) noexcept nogil
+
+cdef extern from "<Python.h>":
+    Py_ssize_t Py_REFCNT(PyObject *)
+
+cdef extern from *:
+    """
+    #define read_count(count) __atomic_load_n(count, __ATOMIC_ACQUIRE)
+    """
+    uint32_t read_count(const uint32_t *)
+    void prefetch "__builtin_prefetch"(const void *)
+
+cdef extern from "<alloca.h>" nogil:
+    void *alloca(size_t)
 
 cdef extern from "<pthread.h>" nogil:
     int pthread_atfork(void (*)() noexcept nogil, void (*)() noexcept nogil, void (*)() noexcept nogil)
