@@ -66,7 +66,9 @@ SLOW_PATH static gtree_status fail(const function_call *self, gtree_status statu
     const call *now = &self->call;
     for (size_t i = 0; now->results && i < now->variant->tape->results.count; i++)
         tensor_drop(&now->results[i]->base);
-    return finish_without_tape(self, status);
+    if (!now->is_declined) return finish_without_tape(self, status);
+    *self->desc->was_declined = true;
+    return status;
 }
 
 /* The outputs may overwrite the host's array of inputs, so the donated ones are found through the operands.
@@ -102,7 +104,8 @@ HOT gtree_status call_function(gtree_stream *stream, const gtree_call_desc *desc
                        .parameters = desc->parameters,
                        .trace = provide_tape,
                        .input_count = (uint32_t)desc->input_count,
-                       .prepare_only = prepare_only};
+                       .prepare_only = prepare_only,
+                       .needs_node = desc->was_declined != NULL};
     if (UNLIKELY(desc->function->captured.body)) signature_use_room(stream->capture, &self.call);
     status = tree_run(stream->tree, &self.call);
     if (UNLIKELY(status != GTREE_OK)) return fail(&self, status);

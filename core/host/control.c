@@ -69,11 +69,10 @@ void stream_free_caches(gtree_stream *stream) {
 
 gtree_status gtree_stream_trim(gtree_stream *stream) {
     GTREE_TRY(stream_wait_to_free(stream));
-    if (!stream->is_asleep) {
-        tree_empty_sparse_chunks(stream->tree, WORTH_A_MOVE);
-        GTREE_TRY(tree_shrink_pool(stream->tree, KEEP_NO_OTHERS));
-        GTREE_TRY(store_wait(&stream->store));
-    }
+    if (!stream->is_asleep) tree_empty_sparse_chunks(stream->tree, WORTH_A_MOVE);
+    const bool keeps_recordings = stream->is_asleep && !stream->lacks_room_to_wake;
+    GTREE_TRY(tree_shrink_pool(stream->tree, keeps_recordings ? KEEP_ALL : KEEP_NO_OTHERS));
+    GTREE_TRY(store_wait(&stream->store));
     stream_free_caches(stream);
     return GTREE_OK;
 }

@@ -49,6 +49,7 @@ gtree_status gtree_stream_wake(gtree_stream *stream) {
     if (!stream->is_asleep) return GTREE_OK;
     GTREE_TRY(queue_refuse_capture(&stream->store.queue, "waking"));
     const gtree_status status = tree_wake(stream->tree);
+    stream->lacks_room_to_wake = status == GTREE_OUT_OF_MEMORY;
     if (status != GTREE_OK)
         return error_context(status, "the stream is still asleep, and can be woken again");
     stream->is_asleep = false;

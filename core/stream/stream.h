@@ -70,6 +70,7 @@ struct gtree_stream {
     gtree_device *device;
     bool is_profiled;
     atomic_bool is_asleep;      /* Other threads read it for the statistics. */
+    bool lacks_room_to_wake;    /* The latest wake ran out of memory. */
     bool calls_have_extras;     /* It is profiled or asleep. */
     bool is_retired;            /* Its counts have passed to its device, whose lock guards this. */
     gtree_stream_desc settings; /* With the defaults filled in. */

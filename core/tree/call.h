@@ -25,11 +25,13 @@ typedef struct call {
     storage *const *results;
     uint32_t input_count;
     bool prepare_only;
+    bool needs_node;  /* Without one it is declined, and does not run command by command. */
     bool is_admitted; /* The caller has called store_use for everything that the tape touches. */
 
     /* The tree sets these. */
     bool started;     /* A command has been submitted. */
     bool is_new_node; /* This call recorded `node`. */
+    bool is_declined;
     struct variant *variant;
     struct node *node; /* NULL if no recording fits. */
 } call;

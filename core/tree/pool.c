@@ -196,12 +196,16 @@ location pool_locate(const pool *self, uint64_t offset) {
     return location_plus(home->at, offset - home->place.start);
 }
 
+static bool is_wanted(const chunk *each) {
+    return each->is_backed || each->is_asleep;
+}
+
 static void forget_unbacked(pool *self) {
     size_t remaining = 0;
     for (size_t i = 0; i < self->chunks.count; i++)
-        if (self->chunks.items[i].is_backed || self->reservation)
+        if (is_wanted(&self->chunks.items[i]) || self->reservation)
             self->chunks.items[remaining++] = self->chunks.items[i];
-    while (remaining && !self->chunks.items[remaining - 1].is_backed) remaining--;
+    while (remaining && !is_wanted(&self->chunks.items[remaining - 1])) remaining--;
     self->chunks.count = remaining;
 }
 
@@ -218,7 +222,9 @@ void pool_undo_attempt(pool *self) {
 void pool_release(pool *self, const ranges *kept) {
     for (size_t i = 0; i < self->chunks.count; i++) {
         chunk *each = &self->chunks.items[i];
-        if (each->is_backed && !ranges_meet(kept, each->place)) unback(self, each);
+        if (ranges_meet(kept, each->place)) continue;
+        if (each->is_backed) unback(self, each);
+        each->is_asleep = false;
     }
     forget_unbacked(self);
 }

@@ -63,7 +63,7 @@ location pool_locate(const pool *self, uint64_t offset);
 void pool_release(pool *self, const ranges *kept);
 void pool_free(pool *self);
 
-/* As pool_release, but the chunks keep their places. Until it has woken, the pool can only be freed. */
+/* As pool_release, but the chunks keep their places. Until it has woken, the pool can only shrink. */
 void pool_sleep(pool *self, const ranges *kept);
 
 /* The first backs the sleeping chunks, or some of them and fails. The second follows in either case, and

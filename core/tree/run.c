@@ -68,6 +68,8 @@ HOT gtree_status reserve_results(tree *self, call *now, const tape *traced, size
 
 SLOW_PATH static gtree_status run_without_node(tree *self, call *now) {
     if (now->prepare_only) return provide_outside_pool(now);
+    now->is_declined = now->needs_node;
+    if (now->is_declined) return FAIL(GTREE_INVALID_STATE, "the call is declined (%s)", self->reasons.latest);
     const uint64_t start = timeline_now();
     function_state *owner = now->variant->owner;
     now->variant->usage.last_used = ++self->clock;

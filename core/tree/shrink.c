@@ -12,7 +12,8 @@ static gtree_status append_all(ranges *to, const ranges *from) {
 static gtree_status list_needed(const tree *self, kept_nodes kept, ranges *needed) {
     GTREE_TRY(append_all(needed, &self->store->live.offsets));
     FOR_EACH(&self->members.nodes, node, history.in_tree, each)
-    if (self->is_frozen || each == self->busy_node || (kept == KEEP_PREPARED && each->history.is_prepared))
+    if (self->is_frozen || kept == KEEP_ALL || each == self->busy_node ||
+        (kept == KEEP_PREPARED && each->history.is_prepared))
         GTREE_TRY(append_all(needed, &each->plan.written));
     ranges_coalesce(needed);
     return GTREE_OK;

@@ -5,7 +5,7 @@
 #include "tree/tree.h"
 
 /* Live results always keep their memory, as do the busy node and every node of a frozen stream. */
-typedef enum kept_nodes { KEEP_NO_OTHERS, KEEP_PREPARED } kept_nodes;
+typedef enum kept_nodes { KEEP_NO_OTHERS, KEEP_PREPARED, KEEP_ALL } kept_nodes;
 
 /* Gives back the chunks that nothing needs, and evicts the nodes that use them. It waits for the stream. */
 gtree_status tree_shrink_pool(tree *self, kept_nodes kept);

@@ -76,6 +76,10 @@ typedef struct gtree_call_desc {
     /* NULL, or a flag that a failing call sets if it has accepted its arguments, and so has released the
      * donated inputs. Otherwise the flag is left alone. */
     bool *was_accepted;
+    /* NULL, or a flag for a host that has its own way to do the work. A call whose tape would run command by
+     * command, as when the pool cannot grow, is then declined. It sets the flag and fails with
+     * GTREE_INVALID_STATE, having run nothing and released no input. Otherwise the flag is left alone. */
+    bool *was_declined;
 } gtree_call_desc;
 
 /* gtree_call, with parameters and a key. */

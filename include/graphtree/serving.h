@@ -24,7 +24,8 @@ GTREE_API gtree_status gtree_stream_sleep(gtree_stream *stream);
 
 /* Takes the pool's memory again, and restores its results. Each call that replayed before then replays at
  * once. After a failure, such as GTREE_OUT_OF_MEMORY, the stream still sleeps and has lost nothing, so waking
- * can be tried again. Waking a stream that is awake does nothing. */
+ * can be tried again. A trim in between evicts recordings, so that it needs less. Waking a stream that is
+ * awake does nothing. */
 GTREE_API gtree_status gtree_stream_wake(gtree_stream *stream);
 
 /* gtree_read without the wait: it flushes, starts the download, and records `event` after it. The tensor may

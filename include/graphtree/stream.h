@@ -82,7 +82,8 @@ GTREE_API gtree_status gtree_stream_step(gtree_stream *stream);
 GTREE_API gtree_status gtree_stream_native(gtree_stream *stream, void **native);
 
 /* Synchronizes, and gives cached blocks and unused pool memory back to the device. Recordings that need that
- * memory are evicted; on a frozen stream they keep it. */
+ * memory are evicted. They keep it on a frozen stream, and on a sleeping one unless a wake has found no room.
+ */
 GTREE_API gtree_status gtree_stream_trim(gtree_stream *stream);
 
 /* A frozen stream records and evicts nothing. A miss runs command by command, and is counted and logged. */

@@ -14,6 +14,9 @@
     X(a_sleeping_stream_refuses_work_and_loses_nothing)      \
     X(a_pinned_result_stays_during_sleep)                    \
     X(a_wake_without_memory_can_be_tried_again)              \
+    X(a_trim_makes_room_for_a_wake_that_has_failed)          \
+    X(a_trim_during_sleep_forgets_what_nothing_needs)        \
+    X(a_call_without_a_recording_can_be_declined)            \
     X(results_outlive_a_stream_that_is_destroyed_asleep)     \
     X(each_reason_has_its_code_and_count)                    \
     X(a_device_sums_its_streams_and_keeps_its_peak)          \

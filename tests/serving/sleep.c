@@ -176,6 +176,70 @@ void a_wake_without_memory_can_be_tried_again(void) {
     expect_only_replays(before, 1);
 }
 
+/* It is recorded for a small input, whose result it gives, and for one that makes the pool grow. */
+static gtree_tensor *prepare_small_and_large(gtree_function *small, gtree_function *large) {
+    gtree_tensor *held = CALL(small, ramp(8, 1)), *input;
+    OK(gtree_tensor_create(stream, GTREE_SHAPE(GTREE_U32, 4 * MIB), NULL, &input));
+    OK(prepare_with(gtree_prepare, large, input));
+    gtree_tensor_release(input);
+    return held;
+}
+
+void a_trim_makes_room_for_a_wake_that_has_failed(void) {
+    if (!is_simulated() || !counting) return;
+    gtree_function *f = DEFINE(triple, 1, 1);
+    gtree_tensor *held = prepare_small_and_large(f, f);
+    OK(gtree_stream_sleep(stream));
+    SIMULATED(set_memory_limit)(0, SIMULATED(device_bytes)(0) + 8 * MIB);
+    OK(gtree_stream_trim(stream));
+    FAILS(GTREE_OUT_OF_MEMORY, "still asleep", gtree_stream_wake(stream));
+    assert_int_equal(counts(NULL).evictions, 0);
+    OK(gtree_stream_trim(stream));
+    OK(gtree_stream_wake(stream));
+    assert_int_equal(counts(NULL).evictions, 1);
+    assert_ramp(held, 3, 3);
+    assert_ramp(CALL(f, ramp(8, 2)), 6, 3);
+    SIMULATED(set_memory_limit)(0, 0);
+}
+
+void a_trim_during_sleep_forgets_what_nothing_needs(void) {
+    if (!counting) return;
+    gtree_function *f = DEFINE(triple, 1, 1), *released;
+    OK(gtree_function_create(runtime,
+                             &(gtree_function_desc){GTREE_SIZED(gtree_function_desc), .name = "released",
+                                                    .body = fivefold, .input_count = 1, .output_count = 1},
+                             &released));
+    gtree_tensor *held = prepare_small_and_large(f, released);
+    EXPECT(counts(NULL).pool_bytes, 16 * MIB, UINT32_MAX);
+    OK(gtree_stream_sleep(stream));
+    gtree_function_release(released);
+    OK(gtree_stream_trim(stream));
+    OK(gtree_stream_wake(stream));
+    EXPECT(counts(NULL).pool_bytes, 1, 2 * MIB);
+    assert_ramp(held, 3, 3);
+    assert_ramp(CALL(f, ramp(8, 2)), 6, 3);
+}
+
+void a_call_without_a_recording_can_be_declined(void) {
+    if (!counting) return;
+    gtree_function *f = DEFINE(triple, 1, 1, .input_flags = donated);
+    gtree_tensor *x = ramp(8, 1), *out = NULL;
+    bool was_accepted = false, was_declined = false;
+    const gtree_call_desc call = {
+        GTREE_SIZED(gtree_call_desc), f, &x, 1, &out, 1, .was_accepted = &was_accepted,
+        .was_declined = &was_declined};
+    OK(gtree_stream_freeze(stream, true));
+    FAILS(GTREE_INVALID_STATE, "the stream is frozen", gtree_call_with(stream, &call));
+    assert_true(was_declined && !was_accepted && !out);
+    assert_int_equal(counts(NULL).unreplayed, 0);
+    assert_ramp(x, 1, 1);
+    OK(gtree_stream_freeze(stream, false));
+    was_declined = false;
+    OK(gtree_call_with(stream, &call));
+    assert_false(was_declined);
+    assert_ramp(out, 3, 3);
+}
+
 void results_outlive_a_stream_that_is_destroyed_asleep(void) {
     gtree_function *f = DEFINE(triple, 1, 1);
     gtree_tensor *dropped = CALL(f, ramp(8, 1)), *held = gtree_tensor_retain(CALL(f, ramp(8, 2)));
