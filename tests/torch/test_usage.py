@@ -1,6 +1,7 @@
 """What PyTorch's users do, each compared bit for bit with Inductor alone."""
 
 import copy
+import faulthandler
 import sys
 import threading
 
@@ -10,7 +11,7 @@ import torch.utils.checkpoint
 from torch import nn
 
 import graphtree.torch
-from graphtree.torch import _native
+from graphtree.torch import _native, _private
 
 
 def small_model(device, dropout=0.0):
@@ -308,6 +309,34 @@ def test_threads(compare, saved_in):
         return [each for index in range(3) for each in found[index]]
 
     compare(program)
+
+
+@pytest.mark.only_on("cuda")
+def test_a_thread_may_watch_memory_while_another_records(compare):
+    """It holds the GIL while it waits for the allocator's lock."""
+
+    def program(compiled, device):
+        model = nn.Sequential(*(nn.Conv1d(size, size + 1, 1, bias=False) for size in range(4, 16)))
+        step, x, is_done = compiled(model.to(device)), batch(device), threading.Event()
+        first, interval = step(x), sys.getswitchinterval()
+
+        def watch():
+            while not is_done.is_set():
+                _private.count_allocations(0)
+
+        other = threading.Thread(target=watch)
+        faulthandler.dump_traceback_later(120, exit=True, file=sys.__stderr__)
+        sys.setswitchinterval(1e-4)
+        other.start()
+        try:
+            return [first, step(x)]
+        finally:
+            is_done.set()
+            other.join()
+            sys.setswitchinterval(interval)
+            faulthandler.cancel_dump_traceback_later()
+
+    compare(program, everything_replays=False)
 
 
 @pytest.mark.only_on("cuda")

@@ -8,13 +8,11 @@ import threading
 import torch
 
 from graphtree import _reports
-from graphtree.torch import _native, _private
+from graphtree.torch import _cache, _native, _private
 
 _native.connect(_private)
 _lanes: dict[tuple[int, int], _native.Lane] = {}
 _lock = threading.RLock()
-_external: dict[_native.Lane, int] = {}
-"""The native streams that another library owns, and may have destroyed."""
 
 plain_calls: collections.Counter[str] = collections.Counter()
 """The calls that never reached a lane, as "warmups" and "unreplayed"."""
@@ -25,7 +23,7 @@ lifting: set[int] = set()
 
 def _empty_pytorch_cache() -> bool:
     before = torch.cuda.memory_reserved()
-    _private.empty_cache()
+    _cache.empty()
     return bool(torch.cuda.memory_reserved() < before)
 
 
@@ -34,10 +32,9 @@ def lane_for(device: int, stream: int) -> _native.Lane:
         if (device, stream) not in _lanes:
             if device >= 0 and all(each < 0 for each, _ in _lanes):
                 _private.watch_out_of_memory(lambda *details: trim(keeps_recordings=False))
-            _lanes[device, stream] = _native.Lane(device, stream, _empty_pytorch_cache)
             # PyTorch's own streams have small numbers, and any other is numbered by its handle.
-            if device >= 0 and stream and torch.cuda.current_stream(device).stream_id == stream:
-                _external[_lanes[device, stream]] = stream
+            is_external = device >= 0 and 0 != stream == torch.cuda.current_stream(device).stream_id
+            _lanes[device, stream] = _native.Lane(device, stream, is_external, _empty_pytorch_cache)
         return _lanes[device, stream]
 
 
@@ -50,7 +47,7 @@ def trim(*, keeps_recordings: bool) -> None:
     if not keeps_recordings:
         _native.drop_spares()
     for lane in all_lanes():
-        if lane in _external and _private.raw_stream(lane.device) != _external[lane]:
+        if lane.is_external and _private.raw_stream(lane.device) != lane.native:
             continue
         if lane.device < 0 or not (lifting or _private.is_capturing()):
             lane.try_to_trim(keeps_recordings)

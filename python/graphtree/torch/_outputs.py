@@ -113,6 +113,6 @@ class Outputs:
         forms = {each: (each.shape, each.strides, each.dtype) for each in layouts}
         return [forms[each] for each in layouts]
 
-    def loan_forms(self) -> list[tuple[Any, ...]]:
-        layouts = [self._layouts[each] for each in self.loans]
-        return [(each.span, each.dtype_code, each.shape, each.strides) for each in layouts]
+    def loan_form(self, buffer: Buffer) -> tuple[Any, ...]:
+        layout = self._layouts[buffer]
+        return layout.span, layout.dtype_code, layout.shape, layout.strides

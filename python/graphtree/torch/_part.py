@@ -76,9 +76,13 @@ class Part(_native.Dispatcher):
             self._lock.release()
         if isinstance(known, str):
             return self.refuse(known, arguments)
-        if self.owner.verifies:
-            return _verify.run_both_ways(known, self.span.call, arguments, self.owner.locate)
-        return known.replay(arguments)
+        try:
+            if self.owner.verifies:
+                return _verify.run_both_ways(known, self.span.call, arguments, self.owner.locate)
+            return known.replay(arguments)
+        except _native.Declined:
+            pass
+        return self.refuse(_native.WHY_DECLINED, arguments)
 
     def _trace(self, key: bytes, stream: int, arguments: list[Any]) -> Any:
         if key not in self.known and len(self.known) >= MOST_PROGRAMS:
@@ -121,6 +125,7 @@ class Part(_native.Dispatcher):
             made = f"it could not be lifted: {error}"
         finally:
             _lanes.lifting.discard(threading.get_ident())
+        _native.keep_tripwire(trace.device)
         self.known[key] = made
         if isinstance(made, str):
             _lanes.trim(keeps_recordings=True)

@@ -13,11 +13,12 @@ from typing import Any
 
 import torch
 
-from graphtree.torch import _native, _private
+from graphtree.torch import _cache, _native, _private
 from graphtree.torch._source import Obstacle
 from graphtree.torch._steps import Buffer, Step
 
 _AS_IT_IS = contextlib.nullcontext()
+_SMALL_SEGMENT = 2 << 20  # What PyTorch asks for, to hold anything up to 1 MiB.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,78 +43,43 @@ def on_stream(device: int, stream: int) -> contextlib.AbstractContextManager[Any
 
 
 @functools.cache
-def _allocator() -> Any:
-    allocator = _private.custom_allocator(*_native.ALLOCATOR)
-    _native.keep_forever(allocator)
-    return allocator
-
-
-def _new_pool() -> tuple[int, int]:
-    """A pool's destructor ends the process if any other pool is in use, so its small object is never freed."""
-    pool = _private.MemPool(_allocator(), no_split=True)
-    _native.keep_forever(pool)
-    identity: tuple[int, int] = pool.id
-    return identity
-
-
-@functools.cache
 def _empty_pool(device: int) -> tuple[int, int]:
     """The pool of the current device in which every allocation is refused."""
-    return _new_pool()
+    return _cache.new_pool()
 
 
-def _run_in_pool(device: int, pool: tuple[int, int], work: Callable[[], object]) -> None:
-    _private.begin_pool(device, pool)
-    try:
-        work()
-    finally:
-        _private.end_pool(device, pool)
-        _private.release_pool(device, pool)
-
-
-def _run_in_new_pool(device: int, place: Callable[[int], int], work: Callable[[], None]) -> None:
+def _run_in_new_pool(device: int, segments: _native.Segments, work: Callable[[], None]) -> None:
     """`work` must keep none of the tensors that it makes."""
-    pool = _new_pool()
+    pool = _cache.new_pool()
     _private.clear_blas_workspaces()  # So a product asks for a workspace of its own.
     try:
-        _native.placing.place = place
-        _run_in_pool(device, pool, work)
+        with segments:
+            _cache.run_in_pool(device, pool, work)
     except BaseException as error:
         traceback.clear_frames(error.__traceback__)
         raise
     finally:
-        _native.placing.place = None
         _private.clear_blas_workspaces()
         _private.release_pool(device, pool)
         # This makes PyTorch forget the segments. While a pool is in use, it leaves its real memory alone.
-        _run_in_pool(device, _empty_pool(device), _private.empty_cache)
+        _cache.run_in_pool(device, _empty_pool(device), _cache.empty)
 
 
 def check_allocator(device: int) -> None:
     """Raises unless this thread's allocations can be placed now."""
-    address, found = 1 << 21, []
-
-    def allocate() -> None:
-        found.append(_private.empty_on_cuda((1,), (1,), torch.uint8).data_ptr())
-
+    found: list[int] = []
+    segments = _native.Segments(planned=[(_SMALL_SEGMENT, _SMALL_SEGMENT)])
     with contextlib.suppress(RuntimeError):
-        _run_in_new_pool(device, lambda size: address, allocate)
-    if found != [address]:
+        _run_in_new_pool(device, segments, lambda: found.append(_cache.allocate_a_byte()))
+    if found != [_SMALL_SEGMENT]:
         raise Obstacle("PyTorch's allocator does not let graphtree place an op's memory")
 
 
 def rehearse(step: Step, device: int, body: _native.Body) -> Placement:
     """Captures the op once, on memory of the body's. A failure leaves the capture broken."""
     at = {each: body.allocate(each.size) for each in {operand.view.buffer for operand in step.operands}}
-    segments: dict[int, int] = {}
+    source = _native.Segments(body=body)
     storages: dict[Buffer, int] = {}
-
-    def place(size: int) -> int:
-        with contextlib.suppress(_private.OutOfMemoryError):
-            address = body.allocate(size)
-            segments[address] = size
-            return address
-        return 0
 
     def work() -> None:
         found = step.call(
@@ -124,7 +90,8 @@ def rehearse(step: Step, device: int, body: _native.Body) -> Placement:
                 storages[view.buffer] = found[index].data_ptr() - view.offset
 
     before = _private.count_allocations(device)
-    _run_in_new_pool(device, place, work)
+    _run_in_new_pool(device, source, work)
+    segments = source.given()
     # A result is smaller than its segment, so it cannot take the place of one that was used twice.
     has_reused = _private.count_allocations(device) - before != len(segments)
     for address in [*at.values(), *segments]:
@@ -141,19 +108,16 @@ def run_placed(
 ) -> None:
     """Captures the op. `addresses` has those of its results' buffers, and then those of its temporaries."""
     if not placement.sizes and not step.results:
-        _run_in_pool(device, _empty_pool(device), call)
+        _cache.run_in_pool(device, _empty_pool(device), call)
         return
-    made, owners, asked = dict(zip(step.made, addresses, strict=False)), dict(placement.owners), []
+    made, owners = dict(zip(step.made, addresses, strict=False)), dict(placement.owners)
     scratch = iter(addresses[len(made) :])
     places = [addresses[owners[i]] if i in owners else next(scratch) for i in range(len(placement.sizes))]
-
-    def place(size: int) -> int:
-        asked.append(size)
-        return places[len(asked) - 1] if tuple(asked) == placement.sizes[: len(asked)] else 0
+    segments = _native.Segments(planned=list(zip(placement.sizes, places, strict=True)))
 
     def work() -> None:
         found = call()
-        is_same = tuple(asked) == placement.sizes and all(
+        is_same = segments.went_as_planned() and all(
             view.layout.fits(found[index]) and found[index].data_ptr() == made[view.buffer] + view.offset
             for index, view in (step.results.items() if owners else ())
         )
@@ -162,4 +126,4 @@ def run_placed(
         if not owners:
             step.copy_results(device, found, made)
 
-    _run_in_new_pool(device, place, work)
+    _run_in_new_pool(device, segments, work)

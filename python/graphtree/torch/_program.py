@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from graphtree.torch import _native, _placing, _private
+from graphtree.torch import _cache, _native, _placing
 from graphtree.torch._outputs import Outputs
 from graphtree.torch._sections import Section, find_placements, first_alike
 from graphtree.torch._steps import Buffer, Step, Trace
@@ -58,7 +58,7 @@ class Program:
         self._outputs = Outputs(trace)
         self._steps = _with_draws_first(trace.steps)
         if trace.device >= 0:
-            _private.empty_cache()  # The first call's temporaries are cached there, and the pool will need room.
+            _cache.empty()  # The first call's temporaries are cached there, and the pool will need room.
             _placing.check_allocator(trace.device)
         self._firsts = first_alike(self._steps)
         placements = find_placements(self._firsts, lane)
@@ -106,10 +106,14 @@ class Program:
             constants=outputs.constants,
             destinations=outputs.destination_forms(),
             spare_sizes=list(outputs.spares.values()),
-            loans=outputs.loan_forms(),
+            loans=[outputs.loan_form(each) for each in outputs.loans],
             views=outputs.views,
             operands=[outputs.index_of[each] for each in inputs],
-            donations=[index for index, flag in enumerate(flags) if flag & _native.DONATED],
+            donations={
+                index: outputs.loan_form(inputs[index])
+                for index, flag in enumerate(flags)
+                if flag & _native.DONATED
+            },
             scalars=[each.argument for each in scalars],
             outputs=outputs.indices,
         )

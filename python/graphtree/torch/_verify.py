@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from graphtree._errors import MismatchError
-from graphtree.torch import _private
+from graphtree.torch import _native, _private
 from graphtree.torch._program import Program
 from graphtree.torch._source import Role, Statement
 from graphtree.torch._steps import Buffer, Layout, Operand, Step, Trace, View, torch_device
@@ -109,8 +109,8 @@ def run_both_ways(
 ) -> Any:
     """It gives Inductor's results, and leaves the arguments and the generator as Inductor would."""
     start = _Start(program.trace, list(arguments))
-    arguments.clear()
     _, found = start.run(program.replay)
+    arguments.clear()
     results, expected = start.run(plain)
     differs = [not torch.equal(*pair) for pair in zip(found, expected, strict=True)]
     if not any(differs):
@@ -121,7 +121,11 @@ def run_both_ways(
             f"{program.name}: Inductor alone gives other values from one run to the next, so replay cannot be "
             "compared with it; try torch.use_deterministic_algorithms(True)"
         )
-    step, where = _first_difference(program, start), "first differs at"
+    try:
+        step, otherwise = _first_difference(program, start), "agrees when each op is watched, but otherwise differs"
+    except _native.Declined:  # There is no room for a copy of each op's result.
+        step, otherwise = None, "differs"
+    where = "first differs at"
     if step is None:
         outputs = [each.buffer for each in program.trace.outputs if isinstance(each, View)]
         buffers = [each for each in outputs if each in start.written] + [
@@ -131,6 +135,6 @@ def run_both_ways(
         step = next(
             each for each in program.trace.steps if wrong & {view.buffer for view in _written_views(each)}
         )
-        where = "agrees when each op is watched, but otherwise differs no later than"
+        where = f"{otherwise} no later than"
     start.run(plain)
     raise MismatchError(f"{program.name}: replay {where} {step.statement.op}, from {locate(step.statement)}")

@@ -12,7 +12,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy, memset
 
 from c_api cimport *
@@ -29,6 +29,7 @@ include "spares.pxi"
 include "loans.pxi"
 include "lane.pxi"
 include "allocator.pxi"
+include "tripwire.pxi"
 include "body.pxi"
 include "replay.pxi"
 include "dispatch.pxi"

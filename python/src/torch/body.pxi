@@ -135,6 +135,7 @@ cdef class Function:
     cdef gtree_tensor **handles
     cdef gtree_borrowed_input *borrowed
     cdef gtree_scalar *parameters
+    cdef c_bool was_declined
 
     def __cinit__(self, Lane lane, str name, body, list inputs, uint32_t output_count, list parameters):
         cdef body_desc desc
@@ -162,7 +163,7 @@ cdef class Function:
         self.call.inputs = self.handles = <gtree_tensor **>self.array(len(inputs), sizeof(void *))
         self.call.outputs = <gtree_tensor **>self.array(output_count, sizeof(void *))
         self.call.parameters, self.call.parameter_count = self.parameters, len(parameters)
-        self.call.borrowed = self.borrowed
+        self.call.borrowed, self.call.was_declined = self.borrowed, &self.was_declined
 
     def __dealloc__(self):
         gtree_function_release(self.handle)
@@ -183,6 +184,8 @@ cdef class Function:
         cdef Py_ssize_t index
         self.lane.enter()
         try:
+            if self.lane.is_asleep:
+                self.lane.wake()
             for index, address in enumerate(addresses):
                 self.handles[index], self.borrowed[index].address = NULL, <void *><uintptr_t>address
             self.set_parameters(values)

@@ -128,4 +128,8 @@ cdef class Dispatcher:
         if found is not self.latest:
             previous = self.latest  # Dropping it may run any code, so that waits until both are set.
             self.latest_key, self.latest = key, found
-        return found.run(arguments, addresses)
+        try:
+            return found.run(arguments, addresses)
+        except Declined:
+            pass  # An error of the plain call must not seem to come from this one.
+        return self.refuse(WHY_DECLINED, arguments)

@@ -1,6 +1,7 @@
 # A lane is the graphtree stream that has adopted one of PyTorch's, with its pool and tree.
 
 cdef gtree_runtime *runtime
+cdef void *newest_lane = NULL  # Lanes are never freed, so their list can be walked without the GIL.
 
 # A signal handler or a finalizer can run in the middle of a call. It must not wait for a lock that its own thread holds.
 cdef extern from *:
@@ -47,18 +48,26 @@ cdef void visit_node(void *found, const gtree_node_info *info) noexcept nogil:
 @cython.final
 @cython.no_gc
 cdef class Lane:
-    """`device` is -1 for the CPU. `release_memory` asks PyTorch to give its cached memory back."""
+    """`device` is -1 for the CPU. `release_memory` asks PyTorch to give its cached memory back.
+
+    A native stream `is_external` if another library owns it, and so may have destroyed it.
+    """
 
     cdef gtree_stream *handle
     cdef pthread_mutex_t lock
     cdef readonly int device
+    cdef readonly uintptr_t native
+    cdef readonly bint is_external
+    cdef bint is_asleep
+    cdef void *older
     cdef object release_memory
     cdef object error  # What a callback has raised during the call in progress.
 
-    def __cinit__(self, int device, uintptr_t native, release_memory):
+    def __cinit__(self, int device, uintptr_t native, bint is_external, release_memory):
+        global newest_lane
         cdef gtree_stream_desc desc
         pthread_mutex_init(&self.lock, NULL)
-        self.device, self.release_memory = device, release_memory
+        self.device, self.native, self.is_external, self.release_memory = device, native, is_external, release_memory
         memset(&desc, 0, sizeof(desc))
         desc.struct_size = sizeof(desc)
         if device >= 0:
@@ -67,6 +76,9 @@ cdef class Lane:
             desc.release_memory, desc.user = ask_for_memory, <void *>self
         name = b"cpu" if device < 0 else b"cuda:%d" % device
         check(gtree_stream_create(runtime, name, &desc, &self.handle))
+        Py_INCREF(self)
+        self.older = newest_lane
+        publish(&newest_lane, <void *>self)
 
     cdef inline int enter(self) except -1:
         global is_in_a_lane
@@ -96,6 +108,24 @@ cdef class Lane:
         if error is not None and (status == GTREE_HOST_ERROR or not isinstance(error, Exception)):
             raise error
         return check(status)
+
+    cdef void try_to_sleep(self) noexcept nogil:
+        """The pool gives back all that holds no loan, and keeps its recordings."""
+        if self.is_external or pthread_mutex_trylock(&self.lock):
+            return
+        if self.handle != NULL and gtree_stream_sleep(self.handle) == GTREE_OK:
+            self.is_asleep = True
+        pthread_mutex_unlock(&self.lock)
+
+    cdef int wake(self) except -1:
+        """The lane is locked. If the pool no longer fits, its recordings are evicted."""
+        cdef gtree_status status
+        with nogil:
+            status = gtree_stream_wake(self.handle)
+            if status == <gtree_status>GTREE_OUT_OF_MEMORY and gtree_stream_trim(self.handle) == GTREE_OK:
+                status = gtree_stream_wake(self.handle)
+        self.is_asleep = status != GTREE_OK
+        return self.conclude(status)
 
     def statistics(self, Function function=None):
         cdef gtree_statistics counts

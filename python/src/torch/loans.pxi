@@ -23,20 +23,27 @@ pthread_mutex_init(&loans_lock, NULL)
 pthread_atfork(lock_loans, unlock_loans, unlock_loans)
 
 
-cdef export **find_loan(uintptr_t address) noexcept nogil:
-    """The link that leads to the loan, or the empty one at the end of its bucket."""
-    cdef export **link = &loans[(<uint64_t>address * <uint64_t>0x9E3779B97F4A7C15ULL >> 52) % LOAN_BUCKETS]
-    while link[0] != NULL and <uintptr_t>link[0].managed.dl_tensor.data != address:
-        link = &link[0].next
-    return link
+cdef export **bucket_of(const void *address) noexcept nogil:
+    return &loans[(<uint64_t>address * <uint64_t>0x9E3779B97F4A7C15ULL >> 52) % LOAN_BUCKETS]
+
+
+cdef export *find_loan(uintptr_t address) noexcept nogil:
+    """One of the loans that start there, or NULL."""
+    cdef export *loan = bucket_of(<void *>address)[0]
+    while loan != NULL and <uintptr_t>loan.managed.dl_tensor.data != address:
+        loan = loan.next
+    return loan
 
 
 cdef void end_loan(ManagedTensor *managed) noexcept nogil:
     global loan_count
     cdef export *loan = <export *>managed
+    cdef export **link = bucket_of(managed.dl_tensor.data)
     lock_loans()
     loan_count -= 1
-    find_loan(<uintptr_t>managed.dl_tensor.data)[0] = loan.next
+    while link[0] != loan:
+        link = &link[0].next
+    link[0] = loan.next
     unlock_loans()
     gtree_tensor_unpin(loan.handle)
     gtree_tensor_release(loan.handle)
@@ -53,8 +60,10 @@ cdef object lend(gtree_stream *stream, gtree_tensor *handle, int device, tuple f
         raise error_for(status)
     loan.handle, loan.stream, loan.size = gtree_tensor_retain(handle), stream, form[0]
     loan.managed.deleter = end_loan
+    cdef export **bucket = bucket_of(loan.managed.dl_tensor.data)
     lock_loans()
-    find_loan(<uintptr_t>loan.managed.dl_tensor.data)[0] = loan
+    loan.next = bucket[0]
+    bucket[0] = loan
     loan_count += 1
     unlock_loans()
     return hand_over(loan)
@@ -70,7 +79,7 @@ cdef bint has_loans() noexcept:
 cdef gtree_tensor *retain_loan(gtree_stream *stream, uintptr_t address, uint64_t size) noexcept:
     """A new reference to the stream's loan of exactly that range, or NULL."""
     lock_loans()
-    cdef export *loan = find_loan(address)[0]
+    cdef export *loan = find_loan(address)
     cdef bint fits = loan != NULL and loan.stream == stream and loan.size == size
     cdef gtree_tensor *handle = gtree_tensor_retain(loan.handle) if fits else NULL
     unlock_loans()
@@ -80,6 +89,6 @@ cdef gtree_tensor *retain_loan(gtree_stream *stream, uintptr_t address, uint64_t
 def is_lent(uintptr_t address):
     """Whether a loan or a spare starts at the address."""
     lock_loans()
-    cdef bint found = find_loan(address)[0] != NULL
+    cdef bint found = find_loan(address) != NULL
     unlock_loans()
     return found or address in spare_addresses

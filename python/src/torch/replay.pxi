@@ -2,6 +2,12 @@
 
 cdef object replays_with_spares = weakref.WeakSet()
 
+WHY_DECLINED = "it could not be recorded just then, as when the pool cannot grow"
+
+
+class Declined(Exception):
+    """The call had no recording, and has done nothing. Its list has all the arguments again."""
+
 
 cdef struct indices:
     const int32_t *items
@@ -13,22 +19,24 @@ cdef class Replay:
     """It works on one list of values: the arguments, constants, destinations, loans and views, in that order.
 
     `operands` has the index of each input of the function among those values, and `donations` has the inputs
-    that may be given up. `scalars` are the arguments that hold parameters. A destination is the arguments of
-    an allocation, and the first ones may have spares, whose sizes are in `spare_sizes`. A view is a function,
-    the index of its base, and the function's other arguments.
+    that may be given up, each with its form as a loan. `scalars` are the arguments that hold parameters. A
+    destination is the arguments of an allocation, and the first ones may have spares, whose sizes are in
+    `spare_sizes`. A view is a function, the index of its base, and the function's other arguments.
     """
 
     cdef readonly Function function
     cdef list constants, destinations, spare_sizes, spares, loans, views, scalars
     cdef indices operands, donations, outputs
+    cdef dict donated_forms
     cdef object allocate
     cdef object __weakref__
 
     def __init__(self, Function function, *, list constants, list destinations, list spare_sizes, list loans,
-                 list views, list operands, list donations, list scalars, list outputs):
+                 list views, list operands, dict donations, list scalars, list outputs):
         self.function, self.constants, self.destinations, self.loans = function, constants, destinations, loans
         self.spare_sizes, self.views, self.scalars = spare_sizes, views, scalars
-        self.operands, self.donations, self.outputs = self.pack(operands), self.pack(donations), self.pack(outputs)
+        self.operands, self.outputs = self.pack(operands), self.pack(outputs)
+        self.donations, self.donated_forms = self.pack(list(donations)), donations
         self.allocate = empty_on_cpu if function.lane.device < 0 else empty_on_cuda
 
     cdef indices pack(self, list numbers) except *:
@@ -84,12 +92,27 @@ cdef class Replay:
             values.append(tensor)
         return 0
 
+    cdef int take_back_donations(self, list values) except -1:
+        cdef Function function = self.function
+        cdef Py_ssize_t index
+        try:
+            for index, form in self.donated_forms.items():
+                if function.handles[index] != NULL:
+                    values[self.operands.items[index]] = lend(
+                        function.lane.handle, function.handles[index], function.lane.device, form)
+        finally:
+            for index in self.donated_forms:
+                gtree_tensor_release(function.handles[index])
+        return 0
+
     cdef int submit(self, list values, const uintptr_t *addresses, list numbers) except -1:
         """The lane is locked. `values` has the only references to the arguments that the caller has given up."""
         cdef Function function = self.function
         cdef gtree_stream *stream = function.lane.handle
         cdef gtree_status status
         cdef Py_ssize_t index, place
+        if function.lane.is_asleep:
+            function.lane.wake()
         for index in range(self.operands.count):
             function.borrowed[index].address = <void *>addresses[self.operands.items[index]]
             function.handles[index] = NULL
@@ -104,6 +127,11 @@ cdef class Replay:
                 values[self.operands.items[index]] = None
         with nogil:
             status = gtree_call_with(stream, <gtree_call_desc *>&function.call)
+        if function.was_declined:
+            function.was_declined = False
+            self.take_back_donations(values)
+            function.lane.conclude(GTREE_OK)
+            raise Declined
         try:
             function.lane.conclude(status)
             for index in range(len(self.loans)):
@@ -128,8 +156,12 @@ cdef class Replay:
         lane.enter()
         try:
             self.submit(values, addresses, numbers)
+        except Declined:
+            arguments.extend(values[:first_constant])
+            raise
         finally:
             lane.leave()
+            keep_tripwire(lane.device)
         for view in self.views:
             values.append(view[0](values[<Py_ssize_t>view[1]], *view[2]))
         results = PyTuple_New(self.outputs.count)

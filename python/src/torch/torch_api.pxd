@@ -20,6 +20,7 @@ cdef extern from "<graphtree/graphtree.h>" nogil:
         const gtree_scalar *parameters
         size_t parameter_count
         const gtree_borrowed_input *borrowed
+        c_bool *was_declined
     ctypedef struct body_call "gtree_captured_call":
         gtree_stream *stream
         void *native
@@ -81,8 +82,10 @@ cdef extern from "<Python.h>":
 cdef extern from *:
     """
     #define read_count(count) __atomic_load_n(count, __ATOMIC_ACQUIRE)
+    #define publish(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
     """
     uint32_t read_count(const uint32_t *)
+    void publish(void **, void *)
     void prefetch "__builtin_prefetch"(const void *)
 
 cdef extern from "<alloca.h>" nogil:

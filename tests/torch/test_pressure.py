@@ -1,0 +1,128 @@
+"""What fits on the device under Inductor alone also fits beside the pool."""
+
+import contextlib
+import ctypes
+
+import pytest
+import torch
+from torch import nn
+
+import graphtree.torch
+from graphtree.torch import statistics
+
+pytestmark = [
+    pytest.mark.only_on("cuda"),
+    pytest.mark.usefixtures("saved_in"),
+    pytest.mark.parametrize("saved_in", ["loans"], indirect=True),
+]
+MIB = 1 << 20
+
+
+class WideBackward(torch.autograd.Function):
+    """Its backward has a temporary of 8 MiB."""
+
+    @staticmethod
+    def forward(ctx, x, wide):
+        ctx.save_for_backward(wide)
+        return x * 2
+
+    @staticmethod
+    def backward(ctx, gradient):
+        (wide,) = ctx.saved_tensors
+        return wide.t() @ (wide @ gradient), None
+
+
+class Training:
+    def __init__(self, compiled):
+        self.weights = first, last = [nn.Parameter(torch.randn(8).cuda()) for _ in range(2)]
+        self.wide, self.found = torch.randn(MIB // 4, 4).cuda(), []
+        self.forward = compiled(lambda x: WideBackward.apply(x * first, self.wide).tanh().cumsum(1).sin() * last)
+        self.steps(3)
+
+    def steps(self, count, between=lambda: None):
+        for _ in range(count):
+            result = self.forward(torch.randn(4, 8).cuda())
+            between()
+            self.found += [result, *torch.autograd.grad(result.sum(), self.weights)]
+
+
+@contextlib.contextmanager
+def room_for(size, *, beside=0):
+    """Leaves the simulated device that many bytes, counting those `beside` that are in use but could be freed."""
+    driver = ctypes.CDLL("libcuda.so.1")
+    if not hasattr(driver, "simcuda_set_memory_limit"):
+        pytest.skip("it needs the simulated driver")
+    free, total = torch.cuda.mem_get_info()
+    driver.simcuda_set_memory_limit(0, ctypes.c_uint64(total - free - beside + size))
+    try:
+        yield
+    finally:
+        driver.simcuda_set_memory_limit(0, ctypes.c_uint64(0))
+
+
+def empty_caches():
+    graphtree.torch.empty_cache()
+    torch.cuda.empty_cache()
+
+
+def pin_a_large_segment():
+    """PyTorch can use the rest of it, but cannot give it back."""
+    torch.empty(200 * MIB, dtype=torch.uint8, device="cuda")
+    return torch.empty(50 * MIB, dtype=torch.uint8, device="cuda")
+
+
+def test_emptying_pytorchs_cache_frees_the_pool_and_keeps_the_recordings(compare):
+    def program(compiled, device):
+        training = Training(compiled)
+        recordings = statistics().recordings
+        for _ in range(2):
+            torch.cuda.empty_cache()
+            assert statistics().pool_bytes == 0
+            training.steps(1, between=torch.cuda.empty_cache)
+        assert statistics().recordings == recordings
+        return training.found
+
+    assert [each.replays for each in compare(program)] == [4, 4]
+
+
+def test_an_allocation_outside_the_graphs_takes_the_pools_memory(compare):
+    def program(compiled, device):
+        training = Training(compiled)
+        empty_caches()
+        free = torch.cuda.mem_get_info()[0]
+        training.steps(1)
+        with room_for(104 * MIB, beside=free - torch.cuda.mem_get_info()[0]):
+            torch.empty(100 * MIB, dtype=torch.uint8, device=device)
+        training.steps(1)
+        return training.found
+
+    compare(program)
+
+
+@pytest.mark.parametrize("pool_room", [0, 6 * MIB], ids=["neither", "only_the_forward"])
+def test_a_graph_whose_pool_does_not_fit_runs_in_pytorchs_cache(compare, pool_room):
+    def program(compiled, device):
+        training = Training(compiled)
+        empty_caches()
+        pinned = pin_a_large_segment()
+        with room_for(pool_room):
+            training.steps(2)
+        del pinned
+        training.steps(6)
+        return training.found
+
+    forward, backward = compare(program)
+    assert ("pool cannot grow" in str(forward)) == (not pool_room)
+    assert "pool cannot grow" in str(backward) and backward.replays > 2
+
+
+def test_a_pool_that_no_longer_fits_keeps_what_it_can(compare):
+    def program(compiled, device):
+        training = Training(compiled)
+        torch.cuda.empty_cache()
+        with room_for(6 * MIB):
+            training.found += [training.forward(torch.randn(4, 8).cuda()) for _ in range(3)]
+        training.steps(2)
+        return training.found
+
+    assert [(each.replays, each.reasons) for each in compare(program)] == [(7, ()), (4, ())]
