@@ -36,7 +36,9 @@ class Training:
     def __init__(self, compiled):
         self.weights = first, last = [nn.Parameter(torch.randn(8).cuda()) for _ in range(2)]
         self.wide, self.found = torch.randn(MIB // 4, 4).cuda(), []
-        self.forward = compiled(lambda x: WideBackward.apply(x * first, self.wide).tanh().cumsum(1).sin() * last)
+        self.forward = compiled(
+            lambda x: WideBackward.apply(x * first, self.wide).tanh().cumsum(1).sin() * last
+        )
         self.steps(3)
 
     def steps(self, count, between=lambda: None):

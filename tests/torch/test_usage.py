@@ -396,7 +396,18 @@ def test_inductors_own_memory_planning(compare):
         with torch.no_grad():
             return [step(torch.randn(8, 8, device=device)) for _ in range(4)]
 
-    compare(program, everything_replays=False)
+    compare(program)
+
+
+@pytest.mark.only_on("cpu")
+def test_a_sum_of_products_that_inductor_fuses(compare):
+    def program(compiled, device):
+        options = {"max_autotune": True, "max_autotune_gemm_backends": "ATEN"}
+        step = compiled(lambda a, b, c, d: a @ b + c @ d, options=options)
+        return [step(*(torch.randn(8, 8) for _ in range(4))) for _ in range(4)]
+
+    (graph,) = compare(program)
+    assert graph.lifted_ops + graph.recaptured_ops + graph.direct_ops == 1
 
 
 @pytest.mark.only_on("cpu")

@@ -40,6 +40,7 @@ _METHODS |= {"size": Role.PURE, "stride": Role.PURE}
 _READABLE = {ast.Name, ast.Tuple, ast.List, ast.Attribute, ast.Subscript, ast.Call}
 _READABLE |= {ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp}
 _CPP_BINDING = re.compile(r"^(\w+) = async_compile\.cpp_pybinding\((\[.*?\]), ", re.MULTILINE)
+_OTHER_NAMESPACES = {"fsdp", "inductor", "mkl", "mkldnn", "onednn", "profiler", "quantized", "streams"}
 _TAG_OBSTACLES = {
     "data_dependent_output": "reads a value on the host",
     "dynamic_output_shape": "has a shape that depends on its data",
@@ -109,10 +110,12 @@ def _may_give_an_alias(function: Any) -> bool:
 
 
 def _check_op(name: str, function: Any) -> None:
-    namespace = _private.schemas_of(function)[0].name.partition("::")[0]
+    namespace, _, op = _private.schemas_of(function)[0].name.partition("::")
     if "c10d" in namespace:
         raise Obstacle("is a collective, which runs exactly once for each call")
-    if namespace not in ("aten", "prims"):
+    if namespace in _OTHER_NAMESPACES and op != "_mm_plus_mm":
+        raise Obstacle("is an op of PyTorch's that graphtree does not record")
+    if namespace not in ("aten", "prims", "inductor"):
         raise Obstacle("is a custom op, which may have effects on the host")
     if "as_strided" in name or "record_stream" in name:
         raise Obstacle("depends on a tensor's storage")
@@ -185,7 +188,7 @@ class Source:
             return Role.PURE, function
         if function is (_private.empty_on_cpu if self.device < 0 else _private.empty_on_cuda):
             return Role.ALLOCATE, function
-        if function is _private.reinterpret:
+        if function is _private.reinterpret or name == "alloc_from_pool":
             return Role.VIEW, function
         if rest == "run" and _private.is_triton_kernel(self.namespace.get(root)) and self.device >= 0:
             return Role.TRITON, function
@@ -214,7 +217,7 @@ class Source:
         form.roles.add(role)
         if isinstance(form.node, ast.Assign) and form.node.value is node:
             makes_new = role is Role.ALLOCATE or name.startswith("extern_kernels.")
-            form.may_alias = not makes_new and _may_give_an_alias(function)
+            form.may_alias = role is Role.VIEW or (not makes_new and _may_give_an_alias(function))
         if any(each.arg is None for each in node.keywords):
             raise Obstacle("unpacks its arguments")
 

@@ -121,8 +121,9 @@ def run_both_ways(
             f"{program.name}: Inductor alone gives other values from one run to the next, so replay cannot be "
             "compared with it; try torch.use_deterministic_algorithms(True)"
         )
+    otherwise = "agrees when each op is watched, but otherwise differs"
     try:
-        step, otherwise = _first_difference(program, start), "agrees when each op is watched, but otherwise differs"
+        step = _first_difference(program, start)
     except _native.Declined:  # There is no room for a copy of each op's result.
         step, otherwise = None, "differs"
     where = "first differs at"
