@@ -31,6 +31,9 @@ target_compile_options(simulated_cuda PRIVATE -O2 -ffp-contract=off)
 set_source_files_properties(ptx/floats.c PROPERTIES COMPILE_OPTIONS -frounding-math)
 # Like a real driver, it stays loaded after dlclose.
 target_link_options(simulated_cuda PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+# It also answers for NVML: see driver/management.c.
+add_custom_command(TARGET simulated_cuda POST_BUILD VERBATIM
+  COMMAND ${CMAKE_COMMAND} -E create_symlink libcuda.so.1 ${PROJECT_BINARY_DIR}/tests/drivers/libnvidia-ml.so.1)
 
 # A program that is linked against the driver, as Triton's helpers are, must find each call that it names.
 include(../Refusals.cmake)

@@ -193,6 +193,12 @@ static const struct {
     ENTRY(cuTensorMapEncodeTiled, 12000),
     ENTRY(cuTensorMapReplaceAddress, 12000),
     ENTRY(cuThreadExchangeStreamCaptureMode, 10010),
+    /* These only refuse. PyTorch makes no call on virtual memory unless it finds them all. */
+    ENTRY(cuMemExportToShareableHandle, 10020),
+    ENTRY(cuMemGetAllocationPropertiesFromHandle, 10020),
+    ENTRY(cuMemImportFromShareableHandle, 10020),
+    ENTRY(cuMemRetainAllocationHandle, 11000),
+    ENTRY(cuStreamWriteValue32, 11070),
 };
 
 CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,

@@ -90,6 +90,9 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CU
     ENTER_VIRTUAL();
     VALID(handle && granular(size) && flags == 0);
     TRY(check_properties(properties));
+    REQUIRE(!(properties->requestedHandleTypes & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) &&
+                !properties->allocFlags.gpuDirectRDMACapable,
+            NOT_SUPPORTED, "the devices have no fabric and no RDMA");
     TRY(contexts[properties->location.id].lost);
     struct backing *backing;
     TRY(backing_allocate(size, properties->location.id, &backing));

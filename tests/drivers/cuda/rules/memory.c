@@ -99,6 +99,32 @@ TEST(virtual_memory_comes_in_whole_units) {
     OK(cuMemAddressFree(base, 2 * page));
 }
 
+TEST(a_handle_holds_its_memory_until_it_is_released_and_unmapped) {
+    size_t size = 10 * granularity(), before, held, after, total;
+    CUdeviceptr base;
+    CUmemGenericAllocationHandle handle;
+    CUmemAllocationProp shareable = on_device;
+    shareable.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+    OK(cuMemAddressReserve(&base, size, 0, 0, 0));
+    OK(cuMemGetInfo(&before, &total));
+    OK(cuMemCreate(&handle, size, &shareable, 0));
+    OK(cuMemMap(base, size, 0, handle, 0));
+    OK(cuMemRelease(handle));
+    OK(cuMemGetInfo(&held, &total));
+    OK(cuMemUnmap(base, size));
+    OK(cuMemGetInfo(&after, &total));
+    assert_true(held + size <= before && held + size <= after);
+    OK(cuMemAddressFree(base, size));
+}
+
+TEST(the_calls_that_share_virtual_memory_can_be_found) {
+    assert_non_null(entry_point("cuMemExportToShareableHandle", 12000));
+    assert_non_null(entry_point("cuMemImportFromShareableHandle", 12000));
+    assert_non_null(entry_point("cuMemRetainAllocationHandle", 12000));
+    assert_non_null(entry_point("cuMemGetAllocationPropertiesFromHandle", 12000));
+    assert_non_null(entry_point("cuStreamWriteValue32", 12000));
+}
+
 int check_memory(void) {
     const struct CMUnitTest memory[] = {
         ON_DEVICE(allocations_are_aligned_and_finite),
@@ -108,6 +134,8 @@ int check_memory(void) {
         ON_DEVICE(a_kernel_reaches_pinned_memory),
         ON_DEVICE(mappings_share_memory_and_outlive_their_handle),
         ON_DEVICE(virtual_memory_comes_in_whole_units),
+        ON_DEVICE(a_handle_holds_its_memory_until_it_is_released_and_unmapped),
+        ON_DEVICE(the_calls_that_share_virtual_memory_can_be_found),
     };
     return cmocka_run_group_tests(memory, NULL, NULL);
 }
