@@ -24,7 +24,7 @@ void simcuda_fail(const char *name, uint64_t skip, uint64_t count, int error);
 /* Failures injected since the process began. */
 uint64_t simcuda_failures(void);
 
-/* Bytes held on `device` through cuMemAlloc, cuMemAllocAsync and cuMemCreate. */
+/* Bytes held on `device` through cuMemAlloc, cuMemAllocAsync and cuMemCreate, and kept by its pool. */
 uint64_t simcuda_device_bytes(int device);
 /* The most that this has been. */
 uint64_t simcuda_peak_device_bytes(int device);

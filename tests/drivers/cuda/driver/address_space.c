@@ -10,17 +10,28 @@ struct backing *backing_create(uint64_t size, int device) {
     return duplicate(&backing, sizeof backing);
 }
 
+static bool has_room(uint64_t size, CUcontext context) {
+    return size <= total_bytes(context) && context->used_bytes <= total_bytes(context) - size;
+}
+
 CUresult check_room(uint64_t size, int device) {
-    uint64_t total = total_bytes(&contexts[device]), used = contexts[device].used_bytes;
-    REQUIRE(size <= total && used <= total - size, OUT_OF_MEMORY,
-            "%" PRIu64 " bytes asked for, with %" PRIu64 " of %" PRIu64 " in use", size, used, total);
+    CUcontext context = &contexts[device];
+    if (!has_room(size, context)) pool_trim(device, 0);
+    REQUIRE(has_room(size, context), OUT_OF_MEMORY,
+            "%" PRIu64 " bytes asked for, with %" PRIu64 " of %" PRIu64 " in use", size, context->used_bytes,
+            total_bytes(context));
     return CUDA_SUCCESS;
 }
 
-void backing_charge(struct backing *backing, bool charged) {
-    struct CUctx_st *context = &contexts[backing->device];
-    if (charged != backing->charged) context->used_bytes += charged ? backing->size : 0 - backing->size;
+void charge_device(int device, uint64_t bytes) {
+    CUcontext context = &contexts[device];
+    context->used_bytes += bytes;
     if (context->used_bytes > context->peak_bytes) context->peak_bytes = context->used_bytes;
+}
+
+void backing_charge(struct backing *backing, bool charged) {
+    if (charged != backing->charged)
+        charge_device(backing->device, charged ? backing->size : 0 - backing->size);
     backing->charged = charged;
 }
 

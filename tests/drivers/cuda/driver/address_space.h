@@ -12,7 +12,7 @@ struct backing {
     unsigned references;
     uint64_t size;
     int device;
-    bool charged; /* It counts against the device's memory. */
+    bool charged; /* It counts against the device's memory, other than through a pool. */
     bool dormant; /* Its addresses are valid, but a stream-ordered allocation has not run or its free has. */
     char **chunks;
 };
@@ -35,11 +35,22 @@ enum { EVERY_DEVICE = (1 << MOST_DEVICES) - 1 };
 struct backing *backing_create(uint64_t size, int device);
 /* As backing_create, for memory that counts against the device's. */
 CUresult backing_allocate(uint64_t size, int device, struct backing **backing);
+/* Takes back what the device's pool does not need, if there is no room otherwise. */
 CUresult check_room(uint64_t size, int device);
+/* Adds to the device's used bytes. The sum wraps, so a negated size subtracts. */
+void charge_device(int device, uint64_t bytes);
 void backing_charge(struct backing *backing, bool charged);
 /* Turns the contents back into garbage. */
 void backing_forget(struct backing *backing);
 void backing_release(struct backing *backing);
+
+/* pools.c. A free begins when the host asks for it, and ends when it has run. */
+CUresult pool_allocate(int device, uint64_t size);
+void pool_begin_free(int device, uint64_t size);
+void pool_end_free(int device, uint64_t size);
+void pool_trim(int device, uint64_t kept);
+/* As backing_charge, for what a graph allocates, which comes from no pool. */
+void charge_graph_memory(struct backing *backing, bool charged);
 
 /* Fresh addresses, with a gap before them, aligned to the power of two `alignment` and no more. */
 uint64_t take_addresses(uint64_t size, uint64_t alignment);

@@ -8,11 +8,17 @@ struct ordered_allocation {
     unsigned references;  /* One for each command, and one while the host owes a free. */
     uint64_t base;
     struct backing *backing;
-    CUgraph maker, freer; /* The graphs with its nodes, if any. */
+    CUgraph maker, freer; /* The graphs with its nodes. Without a maker, it comes from the device's pool. */
 };
 
+/* For a pool's allocation, this follows the run of its last command. */
 static void clean_up(void *object) {
-    region_remove(((struct ordered_allocation *)object)->base);
+    struct ordered_allocation *allocation = object;
+    if (allocation->maker)
+        charge_graph_memory(allocation->backing, false);
+    else
+        pool_end_free(allocation->backing->device, allocation->backing->size);
+    region_remove(allocation->base);
 }
 
 void allocation_release(struct ordered_allocation *allocation) {
@@ -26,6 +32,7 @@ static bool is_owed(const struct ordered_allocation *allocation) {
 static void set_owed(struct ordered_allocation *allocation, bool owed) {
     if (owed == is_owed(allocation)) return;
     allocation->object.internal = !owed;
+    if (!owed && !allocation->maker) pool_begin_free(allocation->backing->device, allocation->backing->size);
     if (owed)
         allocation->references++;
     else
@@ -111,7 +118,7 @@ void launch_memory_node(const struct command *command) {
 
 static void set_allocated(struct ordered_allocation *allocation, bool allocated) {
     backing_forget(allocation->backing);
-    backing_charge(allocation->backing, allocated);
+    if (allocation->maker) charge_graph_memory(allocation->backing, allocated);
     allocation->backing->dormant = !allocated;
 }
 
@@ -145,11 +152,8 @@ CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream handle) {
     if (stream->capture) {
         TRY(make_graph_allocation(device, size, stream->capture->graph, &command));
     } else {
-        /* A real pool reuses what queued frees will return, so those run before memory is said to be out. */
-        if (check_room(size, device) != CUDA_SUCCESS) reach(end_of(stream));
-        TRY(check_room(size, device));
+        TRY(pool_allocate(device, size));
         command = make_allocation(device, size);
-        backing_charge(command->allocation->backing, true);
         set_owed(command->allocation, true);
     }
     *address = command->allocation->base;

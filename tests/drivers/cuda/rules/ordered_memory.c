@@ -1,4 +1,4 @@
-/* cuMemAllocAsync and cuMemFreeAsync, on a stream and as nodes. */
+/* cuMemAllocAsync and cuMemFreeAsync, on a stream and as nodes, and the pool behind them. */
 #include "rules.h"
 
 /* Adds the digit to the first word by way of memory that it allocates. */
@@ -70,12 +70,60 @@ TEST(a_capture_can_free_only_what_a_graph_allocated) {
     OK(cuMemFreeAsync(outside, device.stream));
 }
 
+static cuuint64_t pool_bytes(CUmemoryPool pool, CUmemPool_attribute attribute) {
+    cuuint64_t bytes;
+    OK(cuMemPoolGetAttribute(pool, attribute, &bytes));
+    return bytes;
+}
+
+TEST(a_pool_reuses_freed_memory_and_keeps_it_until_it_is_trimmed) {
+    const size_t size = 64 << 20;
+    CUmemoryPool pool;
+    CUdeviceptr address;
+    OK(cuDeviceGetDefaultMemPool(&pool, 0));
+    OK(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &(cuuint64_t){UINT64_MAX}));
+    for (int i = 0; i < 3; i++) {
+        OK(cuMemAllocAsync(&address, size, device.stream));
+        OK(cuMemFreeAsync(address, device.stream));
+    }
+    OK(cuStreamSynchronize(device.stream));
+    assert_int_equal(pool_bytes(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT), 0);
+    assert_int_equal(pool_bytes(pool, CU_MEMPOOL_ATTR_USED_MEM_HIGH), size);
+    assert_in_range(pool_bytes(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT), size, 2 * size - 1);
+    OK(cuMemPoolTrimTo(pool, 0));
+    assert_int_equal(pool_bytes(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT), 0);
+    REFUSED(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, &(cuuint64_t){1}), INVALID_VALUE);
+    OK(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, &(cuuint64_t){0}));
+    assert_int_equal(pool_bytes(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH), 0);
+    OK(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &(cuuint64_t){0}));
+}
+
+TEST(a_full_device_takes_back_only_what_its_pool_does_not_use) {
+    size_t available, total;
+    CUmemoryPool pool;
+    CUdeviceptr pooled, other;
+    OK(cuMemGetInfo(&available, &total));
+    const size_t size = available / 3 * 2;
+    OK(cuDeviceGetDefaultMemPool(&pool, 0));
+    OK(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &(cuuint64_t){UINT64_MAX}));
+    OK(cuMemAllocAsync(&pooled, size, device.stream));
+    REFUSED(cuMemAllocAsync(&other, size, device.stream), OUT_OF_MEMORY);
+    REFUSED(cuMemAlloc(&other, size), OUT_OF_MEMORY);
+    OK(cuMemFreeAsync(pooled, device.stream));
+    OK(cuStreamSynchronize(device.stream));
+    OK(cuMemAlloc(&other, size));
+    OK(cuMemFree(other));
+    OK(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &(cuuint64_t){0}));
+}
+
 int check_ordered_memory(void) {
     const struct CMUnitTest ordered_memory[] = {
         ON_DEVICE(a_free_on_a_stream_waits_its_turn_and_happens_once),
         ON_DEVICE(a_graph_allocates_and_frees_on_each_launch),
         ON_DEVICE(what_a_graph_leaves_allocated_must_be_freed_before_its_next_launch),
         ON_DEVICE(a_capture_can_free_only_what_a_graph_allocated),
+        ON_DEVICE(a_pool_reuses_freed_memory_and_keeps_it_until_it_is_trimmed),
+        ON_DEVICE(a_full_device_takes_back_only_what_its_pool_does_not_use),
     };
     return cmocka_run_group_tests(ordered_memory, NULL, NULL);
 }

@@ -83,8 +83,30 @@ TEST(a_capture_with_a_fork_and_an_allocation_replays) {
     for (int i = 0; i < 2; i++) OK(cudaGraphLaunch(executable, stream));
     assert_int_equal(words[0], 44);
     assert_int_equal(words[1], 0x101);
+    uint64_t bytes, zero = 0;
+    OK(cudaDeviceGetGraphMemAttribute(0, cudaGraphMemAttrUsedMemHigh, &bytes));
+    assert_int_equal(bytes, 4);
+    OK(cudaDeviceSetGraphMemAttribute(0, cudaGraphMemAttrUsedMemHigh, &zero));
+    OK(cudaDeviceGetGraphMemAttribute(0, cudaGraphMemAttrUsedMemHigh, &bytes));
+    assert_int_equal(bytes, 0);
     OK(cudaGraphExecDestroy(executable));
     OK(cudaGraphDestroy(graph));
+}
+
+TEST(a_trim_leaves_what_a_queued_free_has_not_returned) {
+    cudaMemPool_t pool;
+    void *scratch;
+    uint64_t bytes = UINT64_MAX;
+    OK(cudaDeviceGetDefaultMemPool(&pool, 0));
+    OK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &bytes));
+    OK(cudaMallocAsync(&scratch, 400, nullptr));
+    OK(cudaFreeAsync(scratch, nullptr));
+    for (uint64_t left : {400, 0}) {
+        OK(cudaMemPoolTrimTo(pool, 0));
+        OK(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReservedMemCurrent, &bytes));
+        assert_int_equal(bytes, left);
+        OK(cudaDeviceSynchronize());
+    }
 }
 
 TEST(a_kernel_node_is_named_by_its_host_function) {
@@ -154,6 +176,7 @@ int main() {
         cmocka_unit_test(a_refused_launch_leaves_an_error_for_its_own_thread),
         cmocka_unit_test(large_shared_memory_needs_the_attribute),
         cmocka_unit_test(a_capture_with_a_fork_and_an_allocation_replays),
+        cmocka_unit_test(a_trim_leaves_what_a_queued_free_has_not_returned),
         cmocka_unit_test(a_kernel_node_is_named_by_its_host_function),
         cmocka_unit_test(the_null_stream_follows_the_compiler_s_setting),
         cmocka_unit_test(devices_and_pointers_describe_themselves),

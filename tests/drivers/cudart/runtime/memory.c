@@ -54,6 +54,33 @@ cudaError_t cudaMemGetInfo(size_t *available, size_t *total) {
     FORWARD(cuMemGetInfo(available, total));
 }
 
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device) {
+    TRY(start_driver());
+    return report(cuDeviceGetDefaultMemPool(pool, device));
+}
+
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value) {
+    FORWARD(cuMemPoolGetAttribute(pool, (CUmemPool_attribute)attribute, value));
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value) {
+    FORWARD(cuMemPoolSetAttribute(pool, (CUmemPool_attribute)attribute, value));
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t kept) {
+    FORWARD(cuMemPoolTrimTo(pool, kept));
+}
+
+cudaError_t cudaDeviceGetGraphMemAttribute(int device, enum cudaGraphMemAttributeType attribute,
+                                           void *value) {
+    FORWARD(cuDeviceGetGraphMemAttribute(device, (CUgraphMem_attribute)attribute, value));
+}
+
+cudaError_t cudaDeviceSetGraphMemAttribute(int device, enum cudaGraphMemAttributeType attribute,
+                                           void *value) {
+    FORWARD(cuDeviceSetGraphMemAttribute(device, (CUgraphMem_attribute)attribute, value));
+}
+
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *pointer) {
     VALID(attributes);
     *attributes = (struct cudaPointerAttributes){0};
