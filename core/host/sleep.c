@@ -35,11 +35,9 @@ gtree_status gtree_stream_sleep(gtree_stream *stream) {
     if (stream_is_nested(stream))
         return FAIL(GTREE_INVALID_STATE, "gtree_stream_sleep is refused inside a body or an op");
     GTREE_TRY(stream_wait_to_free(stream));
-    if (!stream->is_asleep) {
-        GTREE_TRY(tree_sleep(stream->tree));
-        stream->is_asleep = stream->calls_have_extras = true;
-        stream->sink = &sleeping_sink;
-    }
+    GTREE_TRY(stream->is_asleep ? tree_sleep_again(stream->tree) : tree_sleep(stream->tree));
+    stream->is_asleep = stream->calls_have_extras = true;
+    stream->sink = &sleeping_sink;
     stream_free_caches(stream);
     return GTREE_OK;
 }

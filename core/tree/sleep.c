@@ -86,17 +86,36 @@ static void drop_graphs_of_segments(tree *self, const ranges *kept) {
     cleanup_finish_all(&self->store->queue);
 }
 
+static void give_back_all_but(tree *self, const ranges *kept) {
+    drop_graphs_of_segments(self, kept);
+    pool_sleep(&self->pool, kept);
+}
+
 gtree_status tree_sleep(tree *self) {
     ranges kept = {0};
     gtree_status status = withdraw_results(self, &kept);
     if (status == GTREE_OK) status = download_results(self);
     if (status == GTREE_OK) {
-        drop_graphs_of_segments(self, &kept);
-        pool_sleep(&self->pool, &kept);
+        give_back_all_but(self, &kept);
     } else {
         drain_after_failure(self);
         return_results(self);
     }
+    ARRAY_FREE(kept);
+    return status;
+}
+
+gtree_status tree_sleep_again(tree *self) {
+    ranges kept = {0};
+    gtree_status status = GTREE_OK;
+    pthread_mutex_lock(&self->device->lock);
+    FOR_EACH_LIVE(&self->store->live, each) {
+        if (status == GTREE_OK && each->place != PLACE_SAVED) status = ARRAY_PUSH(kept, each->pool.offsets);
+    }
+    pthread_mutex_unlock(&self->device->lock);
+    ranges_coalesce(&kept);
+    if (status == GTREE_OK) status = queue_synchronize(&self->store->queue);
+    if (status == GTREE_OK) give_back_all_but(self, &kept);
     ARRAY_FREE(kept);
     return status;
 }

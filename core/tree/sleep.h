@@ -12,6 +12,9 @@
 gtree_status tree_sleep(tree *self);
 gtree_status tree_wake(tree *self);
 
+/* For a tree that sleeps already. It gives back the chunks whose pinned results have died since. */
+gtree_status tree_sleep_again(tree *self);
+
 /* For a stream that is destroyed while it sleeps. Each saved result gets a block of its own, or loses its
  * value if that fails. */
 void tree_restore_results_elsewhere(tree *self);

@@ -13,6 +13,7 @@
     X(a_captured_function_replays_after_sleep)               \
     X(a_sleeping_stream_refuses_work_and_loses_nothing)      \
     X(a_pinned_result_stays_during_sleep)                    \
+    X(sleeping_again_frees_what_was_pinned)                  \
     X(a_wake_without_memory_can_be_tried_again)              \
     X(a_trim_makes_room_for_a_wake_that_has_failed)          \
     X(a_trim_during_sleep_forgets_what_nothing_needs)        \

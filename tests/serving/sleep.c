@@ -153,6 +153,29 @@ void a_pinned_result_stays_during_sleep(void) {
     assert_ramp(own, 6, 3);
 }
 
+void sleeping_again_frees_what_was_pinned(void) {
+    if (!counting) return;
+    gtree_stream *other = another_stream(device, 0);
+    gtree_function *f = DEFINE(triple, 1, 1);
+    gtree_tensor *x = ramp(8, 1), *own = CALL(DEFINE(fivefold, 1, 1), x), *sum;
+    for (int i = 0; i < 3; i++) gtree_tensor_release(CALL(f, x));
+    gtree_tensor *shared = CALL(f, x);
+    OK(try_mix(other, shared, gtree_integer(1), shared, &sum));
+    OK(gtree_stream_synchronize(other));
+    const gtree_statistics before = counts(NULL);
+    OK(gtree_stream_sleep(stream));
+    OK(gtree_stream_sleep(stream));
+    EXPECT(counts(NULL).pool_bytes, 1, UINT32_MAX);
+    assert_ramp(shared, 3, 3);
+    gtree_tensor_release(shared);
+    OK(gtree_stream_sleep(stream));
+    assert_int_equal(counts(NULL).pool_bytes, 0);
+    OK(gtree_stream_wake(stream));
+    assert_ramp(CALL(f, x), 3, 3);
+    assert_ramp(own, 5, 5);
+    expect_only_replays(before, 1);
+}
+
 void a_wake_without_memory_can_be_tried_again(void) {
     if (!is_simulated() || !counting) return;
     gtree_function *f = DEFINE(triple, 1, 1);

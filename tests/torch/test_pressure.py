@@ -2,13 +2,14 @@
 
 import contextlib
 import ctypes
+import functools
 
 import pytest
 import torch
 from torch import nn
 
 import graphtree.torch
-from graphtree.torch import statistics
+from graphtree.torch import _private, statistics
 
 pytestmark = [
     pytest.mark.only_on("cuda"),
@@ -63,6 +64,7 @@ def room_for(size, *, beside=0):
 
 
 def empty_caches():
+    _private.clear_blas_workspaces()
     graphtree.torch.empty_cache()
     torch.cuda.empty_cache()
 
@@ -93,6 +95,7 @@ def test_an_allocation_outside_the_graphs_takes_the_pools_memory(compare):
         empty_caches()
         free = torch.cuda.mem_get_info()[0]
         training.steps(1)
+        _private.clear_blas_workspaces()
         with room_for(104 * MIB, beside=free - torch.cuda.mem_get_info()[0]):
             torch.empty(100 * MIB, dtype=torch.uint8, device=device)
         training.steps(1)
@@ -114,8 +117,8 @@ def test_a_graph_whose_pool_does_not_fit_runs_in_pytorchs_cache(compare, pool_ro
         return training.found
 
     forward, backward = compare(program)
-    assert ("pool cannot grow" in str(forward)) == (not pool_room)
-    assert "pool cannot grow" in str(backward) and backward.replays > 2
+    assert ("no room" in str(forward)) == (not pool_room)
+    assert "no room" in str(backward) and backward.replays > 2
 
 
 def test_a_pool_that_no_longer_fits_keeps_what_it_can(compare):
@@ -128,3 +131,40 @@ def test_a_pool_that_no_longer_fits_keeps_what_it_can(compare):
         return training.found
 
     assert [(each.replays, each.reasons) for each in compare(program)] == [(7, ()), (4, ())]
+
+
+def test_gradients_take_the_place_of_saved_activations(compare):
+    """Each tensor has 12 MiB. The activations and the gradients do not both fit."""
+
+    def program(compiled, device):
+        x = (torch.randn(3 * MIB // 8, 8) / 600).cuda()
+        weights = [x.clone().requires_grad_() for _ in range(9)]
+        step = compiled(lambda: functools.reduce(lambda last, weight: x @ (last.t() @ weight), weights, x))
+
+        def train():
+            step().backward(x)
+            found = [each.grad[-1].cpu() for each in weights]
+            for each in weights:
+                each.grad = None
+            return found
+
+        empty_caches()
+        with room_for(228 * MIB):
+            return train() + train()
+
+    forward, backward = compare(program, everything_replays=False)
+    assert forward.replays == 1 and "no room" in str(backward)
+
+
+def test_a_graph_rests_after_its_results_did_not_fit(compare):
+    def program(compiled, device):
+        tall, square = torch.randn(3 * MIB // 8, 8).cuda(), torch.randn(8, 8).cuda()
+        step = compiled(lambda: tall @ square)
+        found = [step()[0].cpu() for _ in range(2)]
+        torch.cuda.empty_cache()
+        with room_for(0), pytest.raises(torch.OutOfMemoryError):
+            step()
+        return found + [step()[0].cpu() for _ in range(4)]
+
+    (graph,) = compare(program)
+    assert graph.replays == 3 and "3 calls ran without replay, because there was no room" in str(graph)

@@ -16,6 +16,7 @@ from graphtree.torch._report import GraphReport, Reason
 from graphtree.torch._source import Obstacle, Source, Statement
 from graphtree.torch._split import Call, Span, aliases_of_arguments, split
 
+_LONGEST_REST = 4096
 _numbers = itertools.count()
 graphs: "weakref.WeakKeyDictionary[Graph, None]" = weakref.WeakKeyDictionary()
 """The live graphs, in the order of compilation."""
@@ -29,6 +30,7 @@ class Compilation:
         self.graphs: weakref.WeakSet[Graph] = weakref.WeakSet()
         self._weights: dict[int, weakref.ref[Any]] = {}
         self._earlier_weights: set[int] = set()
+        self._calls_to_sit_out = self._latest_rest = 0
 
     def watch(self, arguments: list[Any]) -> None:
         """Compiled code outlives a model, so it is the death of a weight's storage that frees the recordings.
@@ -40,6 +42,21 @@ class Compilation:
         for each in arguments:
             if isinstance(each, torch.nn.Parameter) and id(each) not in known:
                 self._weights[id(each)] = weakref.ref(each.untyped_storage(), self._forget)
+
+    def rest(self) -> None:
+        """Stops replay for a while, and for longer each time, since running out of memory on every step is slow.
+
+        The forward rests too, so that its saved activations are PyTorch's own.
+        """
+        self._calls_to_sit_out = self._latest_rest = min(2 * self._latest_rest + 2, _LONGEST_REST)
+        for part in [part for each in list(self.graphs) for part in each.parts]:
+            part.forget_replays()
+
+    def sits_out(self) -> bool:
+        """Whether this call of a part falls in a rest."""
+        is_resting = self._calls_to_sit_out > 0
+        self._calls_to_sit_out -= is_resting
+        return is_resting
 
     def _forget(self, _: object) -> None:
         self._earlier_weights = set(self._weights)
@@ -53,6 +70,10 @@ def _device_of(compiled: _private.Compiled) -> int:
     if compiled.device_types <= {"cpu"}:
         return -1
     if compiled.device_types <= {"cpu", "cuda"} and len(compiled.device_indices) == 1:
+        if (allocator := torch.cuda.get_allocator_backend()) != "native":
+            raise Obstacle(
+                f"PyTorch's allocator is {allocator}, which does not let graphtree place an op's memory"
+            )
         return int(next(iter(compiled.device_indices)))
     raise Obstacle("it uses several devices, or one that is neither cuda nor cpu")
 
@@ -142,6 +163,12 @@ class Graph:
 
     def watch(self, arguments: list[Any]) -> None:
         self.compilation.watch(arguments)
+
+    def rest(self) -> None:
+        self.compilation.rest()
+
+    def sits_out(self) -> bool:
+        return self.compilation.sits_out()
 
     def count_refusal(self, reason: str) -> None:
         _lanes.plain_calls["unreplayed"] += 1

@@ -27,6 +27,8 @@ class Owner(Protocol):
     def leave_out(self, obstacles: dict[Statement, str]) -> None: ...
     def count_refusal(self, reason: str) -> None: ...
     def watch(self, arguments: list[Any]) -> None: ...
+    def rest(self) -> None: ...
+    def sits_out(self) -> bool: ...
     def locate(self, statement: Statement) -> str: ...
 
 
@@ -34,6 +36,10 @@ class Owner(Protocol):
 class _Traced:
     trace: Trace
     thread: int
+
+
+def _is_lent(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and _native.is_lent(value.untyped_storage().data_ptr())
 
 
 class Part(_native.Dispatcher):
@@ -51,7 +57,7 @@ class Part(_native.Dispatcher):
         return [each for each in list(self.known.values()) if isinstance(each, Program)]
 
     def forget(self) -> None:
-        super().forget()
+        self.forget_replays()
         self.known.clear()
         self._seen_once.clear()
 
@@ -59,30 +65,46 @@ class Part(_native.Dispatcher):
         self.owner.count_refusal(reason)
         return self.span.call(arguments)
 
+    def run_in_little_memory(self, arguments: list[Any], rests: bool) -> Any:
+        """With loans it goes statement by statement, so that PyTorch can take the memory of each that has ended."""
+        if rests:
+            self.owner.rest()
+        self.owner.count_refusal("there was no room for its recording, or for all its results at once")
+        if not any(map(_is_lent, arguments)):
+            _native.keep_tripwire(self.source.device)
+            return self.span.call(arguments)
+        with _private.without_dispatch_modes():
+            return Tracer(self.source, self.span).run(arguments)[0]
+
     def on_own_device(self, arguments: list[Any]) -> Any:
         with torch.cuda.device(self.source.device):
             return self(arguments)
 
     def miss(self, key: bytes, stream: int, arguments: list[Any]) -> Any:
+        if self.owner.sits_out():
+            return self.run_in_little_memory(arguments, rests=False)
         if not self._lock.acquire(blocking=False):
             return self.refuse("another thread was tracing or lifting it", arguments)
         try:
             known = self.known.get(key)
             if isinstance(known, _Traced) and known.thread == threading.get_ident():
                 known = self._lift(key, stream, known.trace, arguments)
-            if not isinstance(known, Program | str):
+            elif not isinstance(known, Program | str):
                 return self._trace(key, stream, arguments)
         finally:
             self._lock.release()
+        if known is None:
+            return self.run_in_little_memory(arguments, rests=True)
         if isinstance(known, str):
             return self.refuse(known, arguments)
         try:
             if self.owner.verifies:
                 return _verify.run_both_ways(known, self.span.call, arguments, self.owner.locate)
+            self.replays[key] = known.replay
             return known.replay(arguments)
-        except _native.Declined:
-            pass
-        return self.refuse(_native.WHY_DECLINED, arguments)
+        except _native.Declined as declined:
+            rests = declined.had_no_room
+        return self.run_in_little_memory(arguments, rests)
 
     def _trace(self, key: bytes, stream: int, arguments: list[Any]) -> Any:
         if key not in self.known and len(self.known) >= MOST_PROGRAMS:
@@ -113,24 +135,26 @@ class Part(_native.Dispatcher):
             self._lift(key, stream, trace, kept)
         return results
 
-    def _lift(self, key: bytes, stream: int, trace: Trace, arguments: list[Any]) -> Program | str:
-        made: Program | str
+    def _lift(self, key: bytes, stream: int, trace: Trace, arguments: list[Any]) -> Program | str | None:
+        """It gives None if memory was short. The trace then stays, for a later call."""
+        made: Program | str | None
         _lanes.lifting.add(threading.get_ident())
         try:
             made = Program(trace, _lanes.lane_for(trace.device, stream), self.owner.name, arguments)
         except CannotCapture as error:
             self.owner.leave_out(error.args[0])
             made = "an op had just been found that cannot be captured"
+        except _private.OutOfMemoryError:
+            made = None
         except Exception as error:  # noqa: BLE001 (Inductor alone would run this call)
             made = f"it could not be lifted: {error}"
         finally:
             _lanes.lifting.discard(threading.get_ident())
         _native.keep_tripwire(trace.device)
-        self.known[key] = made
-        if isinstance(made, str):
+        if made is not None:
+            self.known[key] = made
+        if isinstance(made, Program):
+            self.owner.watch(arguments)
+        else:
             _lanes.trim(keeps_recordings=True)
-            return made
-        self.owner.watch(arguments)
-        if not self.owner.verifies:
-            self.replays[key] = made.replay
         return made

@@ -56,7 +56,8 @@ cdef int add_argument(words *key, value, uintptr_t *address) except -1:
 
 
 cdef class Dispatcher:
-    """A subclass has `miss(key, stream, arguments)`, `refuse(reason, arguments)` and `on_own_device(arguments)`.
+    """A subclass has `miss(key, stream, arguments)`, `refuse(reason, arguments)`, `on_own_device(arguments)` and
+    `run_in_little_memory(arguments, rests)`.
 
     The work depends on ATen's settings if it `calls_libraries`, and on saved-tensor hooks if it `hides_results`.
     """
@@ -75,7 +76,7 @@ cdef class Dispatcher:
     def __dealloc__(self):
         PyMem_Free(self.key.items)
 
-    def forget(self):
+    def forget_replays(self):
         self.latest_key = self.latest = None
         self.replays.clear()
 
@@ -130,6 +131,6 @@ cdef class Dispatcher:
             self.latest_key, self.latest = key, found
         try:
             return found.run(arguments, addresses)
-        except Declined:
-            pass  # An error of the plain call must not seem to come from this one.
-        return self.refuse(WHY_DECLINED, arguments)
+        except Declined as declined:
+            rests = declined.had_no_room
+        return self.run_in_little_memory(arguments, rests)

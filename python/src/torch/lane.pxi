@@ -107,6 +107,8 @@ cdef class Lane:
         error, self.error = self.error, None
         if error is not None and (status == GTREE_HOST_ERROR or not isinstance(error, Exception)):
             raise error
+        if status != GTREE_OK and isinstance(error, out_of_memory):  # The library reports it as a failed capture.
+            raise error
         return check(status)
 
     cdef void try_to_sleep(self) noexcept nogil:

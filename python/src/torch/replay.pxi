@@ -2,11 +2,15 @@
 
 cdef object replays_with_spares = weakref.WeakSet()
 
-WHY_DECLINED = "it could not be recorded just then, as when the pool cannot grow"
-
 
 class Declined(Exception):
-    """The call had no recording, and has done nothing. Its list has all the arguments again."""
+    """The call has done nothing, and its list has all the arguments again.
+
+    Either it could not be recorded, or PyTorch `had_no_room` for its results.
+    """
+
+    def __init__(self, *, had_no_room):
+        self.had_no_room = had_no_room
 
 
 cdef struct indices:
@@ -57,20 +61,14 @@ cdef class Replay:
 
     def lift(self, list arguments):
         """The destinations are real, so that the inputs are aligned and apart as they will be in a call."""
-        values = arguments + self.constants + [self.make_destination(form) for form in self.destinations]
+        values = arguments + self.constants + [self.allocate(*form) for form in self.destinations]
         numbers = [values[index].item() for index in self.scalars]
         operands = [values[self.operands.items[place]] for place in range(self.operands.count)]
         return self.function.lift([address_of(each) for each in operands], numbers)
 
-    cdef object make_destination(self, tuple form):
-        try:
-            return self.allocate(*form)
-        except out_of_memory:  # The pool has given back its idle memory by now.
-            return self.allocate(*form)
-
     cdef list make_spares(self):
         cdef int device = self.function.lane.device
-        spares = [make_spare(lambda form: self.make_destination(form), form, device, size)
+        spares = [make_spare(self.allocate, form, device, size)
                   for form, size in zip(self.destinations, self.spare_sizes)]
         self.spares = spares
         replays_with_spares.add(self)
@@ -87,7 +85,7 @@ cdef class Replay:
             spare = spares[index] if index < len(spares) else None
             tensor = None if spare is None else (<Spare>spare).take(addresses + index)
             if tensor is None:
-                tensor = self.make_destination(self.destinations[index])
+                tensor = self.allocate(*<tuple>self.destinations[index])
                 addresses[index] = address_of_new(tensor)
             values.append(tensor)
         return 0
@@ -131,7 +129,7 @@ cdef class Replay:
             function.was_declined = False
             self.take_back_donations(values)
             function.lane.conclude(GTREE_OK)
-            raise Declined
+            raise Declined(had_no_room=False)
         try:
             function.lane.conclude(status)
             for index in range(len(self.loans)):
@@ -151,7 +149,10 @@ cdef class Replay:
         memcpy(addresses, argument_addresses, first_constant * sizeof(uintptr_t))
         for index in range(first_constant, first_made):
             addresses[index] = address_of(values[index]) if isinstance(values[index], plain_tensor) else 0
-        self.add_destinations(values, addresses + first_made)
+        try:
+            self.add_destinations(values, addresses + first_made)
+        except out_of_memory:  # Inductor makes each result only when it is needed.
+            raise Declined(had_no_room=True) from None
         del arguments[:]
         lane.enter()
         try:

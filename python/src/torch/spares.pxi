@@ -20,7 +20,7 @@ cdef class Spare:
 
     def __cinit__(self, allocate, tuple form, int device, uint64_t size):
         global spare_bytes
-        self.tensor = allocate(form)
+        self.tensor = allocate(*form)
         self.storage, self.part = self.tensor.untyped_storage(), part_of(self.tensor).storage
         self.original = describe(address_of(self.tensor), device, dtype_code(self.tensor), form[0], form[1])
         self.size = size
