@@ -19,7 +19,8 @@ GTREE_API gtree_status gtree_runtime_write_statistics(
  * and other tensors keep their memory, and can still be read.
  *
  * A sleeping stream refuses calls, commands, writes and gtree_tensor_create with GTREE_INVALID_STATE, and
- * releases no donated input. After a failure the stream is awake and unchanged. Refused inside a body. */
+ * releases no donated input. After a failure the stream is as it was. Refused inside a body. On a
+ * stream that sleeps already, it gives back the memory of pinned results that have died since. */
 GTREE_API gtree_status gtree_stream_sleep(gtree_stream *stream);
 
 /* Takes the pool's memory again, and restores its results. Each call that replayed before then replays at

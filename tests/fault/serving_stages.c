@@ -7,9 +7,11 @@ static gtree_status add_stream(const world *self, const char *on, gtree_stream *
     return gtree_scope_begin(*made);
 }
 
-/* Whichever of the two fails, the held result must be there after the next wake. */
+/* Whichever of these fails, the held result must be there after the next wake. */
 static gtree_status sleep_and_wake(gtree_stream *on, known held) {
     gtree_status status = gtree_stream_sleep(on);
+    if (status == GTREE_OK) status = gtree_stream_sleep(on);
+    if (status == GTREE_OK) status = gtree_stream_trim(on);
     if (status == GTREE_OK) status = gtree_stream_wake(on);
     if (status == GTREE_OK || status == GTREE_DEVICE_LOST) return status;
     char message[1024];

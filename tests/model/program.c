@@ -199,6 +199,8 @@ static gtree_status perform(program *self, const action *next) {
     case SLEEP:
         GTREE_TRY(gtree_stream_sleep(self->stream));
         if (next->number % 2) assign(first, NULL, (vector){0});
+        if (next->number % 3 == 1) GTREE_TRY(gtree_stream_sleep(self->stream));
+        if (next->number % 3 == 2) GTREE_TRY(gtree_stream_trim(self->stream));
         return gtree_stream_wake(self->stream);
     case DOWNLOAD: return download(self, first);
     case ROUND_TRIP: return round_trip(self, first, target);
