@@ -89,6 +89,22 @@ def test_emptying_pytorchs_cache_frees_the_pool_and_keeps_the_recordings(compare
     assert [each.replays for each in compare(program)] == [4, 4]
 
 
+def test_a_sleeping_pool_frees_saved_activations_as_they_die(compare):
+    def program(compiled, device):
+        training = Training(compiled)
+        result = training.forward(torch.randn(4, 8).cuda())
+        torch.cuda.empty_cache()
+        held.append(statistics().live_bytes)
+        del result
+        assert statistics().pool_bytes == 0
+        training.steps(1)
+        return training.found
+
+    held = []
+    compare(program)
+    assert held[-1]
+
+
 def test_an_allocation_outside_the_graphs_takes_the_pools_memory(compare):
     def program(compiled, device):
         training = Training(compiled)

@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from graphtree.torch import _native, _private
+
+ONE_BYTE = (1,), (1,), torch.uint8
+"""The arguments of the smallest allocation."""
 
 
 @functools.cache
@@ -25,20 +27,6 @@ def new_pool(functions: tuple[int, int] = _native.ALLOCATOR) -> tuple[int, int]:
     return identity
 
 
-def run_in_pool(device: int, pool: tuple[int, int], work: Callable[[], object]) -> None:
-    _private.begin_pool(device, pool)
-    try:
-        work()
-    finally:
-        _private.end_pool(device, pool)
-        _private.release_pool(device, pool)
-
-
-def allocate_a_byte() -> int:
-    """It is freed at once, and gives its address."""
-    return int(_private.empty_on_cuda((1,), (1,), torch.uint8).data_ptr())
-
-
 def empty() -> None:
     """Unlike `torch.cuda.empty_cache`, it leaves graphtree's pools awake."""
     _native.without_sleep(_private.empty_cache)
@@ -49,7 +37,7 @@ def _place_tripwire(device: int) -> None:
     with contextlib.suppress(RuntimeError):
         pool = new_pool(_native.TRIPWIRE_ALLOCATOR)
         try:
-            run_in_pool(device, pool, allocate_a_byte)
+            _native.run_in_pool(device, pool, functools.partial(_private.empty_on_cuda, *ONE_BYTE))
         finally:
             _private.release_pool(device, pool)
 

@@ -38,10 +38,6 @@ class _Traced:
     thread: int
 
 
-def _is_lent(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and _native.is_lent(value.untyped_storage().data_ptr())
-
-
 class Part(_native.Dispatcher):
     def __init__(self, owner: Owner, source: Source, span: Span) -> None:
         calls_libraries = source.device >= 0 and any(Role.OP in each.form.roles for each in span.statements)
@@ -65,16 +61,10 @@ class Part(_native.Dispatcher):
         self.owner.count_refusal(reason)
         return self.span.call(arguments)
 
-    def run_in_little_memory(self, arguments: list[Any], rests: bool) -> Any:
-        """With loans it goes statement by statement, so that PyTorch can take the memory of each that has ended."""
+    def run_without_room(self, arguments: list[Any], rests: bool) -> Any:
         if rests:
             self.owner.rest()
-        self.owner.count_refusal("there was no room for its recording, or for all its results at once")
-        if not any(map(_is_lent, arguments)):
-            _native.keep_tripwire(self.source.device)
-            return self.span.call(arguments)
-        with _private.without_dispatch_modes():
-            return Tracer(self.source, self.span).run(arguments)[0]
+        return self.refuse("there was no room for its recording, or for all its results at once", arguments)
 
     def on_own_device(self, arguments: list[Any]) -> Any:
         with torch.cuda.device(self.source.device):
@@ -82,7 +72,7 @@ class Part(_native.Dispatcher):
 
     def miss(self, key: bytes, stream: int, arguments: list[Any]) -> Any:
         if self.owner.sits_out():
-            return self.run_in_little_memory(arguments, rests=False)
+            return self.run_without_room(arguments, rests=False)
         if not self._lock.acquire(blocking=False):
             return self.refuse("another thread was tracing or lifting it", arguments)
         try:
@@ -94,7 +84,7 @@ class Part(_native.Dispatcher):
         finally:
             self._lock.release()
         if known is None:
-            return self.run_in_little_memory(arguments, rests=True)
+            return self.run_without_room(arguments, rests=True)
         if isinstance(known, str):
             return self.refuse(known, arguments)
         try:
@@ -104,7 +94,7 @@ class Part(_native.Dispatcher):
             return known.replay(arguments)
         except _native.Declined as declined:
             rests = declined.had_no_room
-        return self.run_in_little_memory(arguments, rests)
+        return self.run_without_room(arguments, rests)
 
     def _trace(self, key: bytes, stream: int, arguments: list[Any]) -> Any:
         if key not in self.known and len(self.known) >= MOST_PROGRAMS:

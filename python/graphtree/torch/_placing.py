@@ -54,7 +54,7 @@ def _run_in_new_pool(device: int, segments: _native.Segments, work: Callable[[],
     _private.clear_blas_workspaces()  # So a product asks for a workspace of its own.
     try:
         with segments:
-            _cache.run_in_pool(device, pool, work)
+            _native.run_in_pool(device, pool, work)
     except BaseException as error:
         traceback.clear_frames(error.__traceback__)
         raise
@@ -62,7 +62,7 @@ def _run_in_new_pool(device: int, segments: _native.Segments, work: Callable[[],
         _private.clear_blas_workspaces()
         _private.release_pool(device, pool)
         # This makes PyTorch forget the segments. While a pool is in use, it leaves its real memory alone.
-        _cache.run_in_pool(device, _empty_pool(device), _cache.empty)
+        _native.run_in_pool(device, _empty_pool(device), _cache.empty)
 
 
 def check_allocator(device: int) -> None:
@@ -70,7 +70,9 @@ def check_allocator(device: int) -> None:
     found: list[int] = []
     segments = _native.Segments(planned=[(_SMALL_SEGMENT, _SMALL_SEGMENT)])
     with contextlib.suppress(RuntimeError):
-        _run_in_new_pool(device, segments, lambda: found.append(_cache.allocate_a_byte()))
+        _run_in_new_pool(
+            device, segments, lambda: found.append(_private.empty_on_cuda(*_cache.ONE_BYTE).data_ptr())
+        )
     if found != [_SMALL_SEGMENT]:
         raise Obstacle("PyTorch's allocator does not let graphtree place an op's memory")
 
@@ -108,7 +110,7 @@ def run_placed(
 ) -> None:
     """Captures the op. `addresses` has those of its results' buffers, and then those of its temporaries."""
     if not placement.sizes and not step.results:
-        _cache.run_in_pool(device, _empty_pool(device), call)
+        _native.run_in_pool(device, _empty_pool(device), call)
         return
     made, owners = dict(zip(step.made, addresses, strict=False)), dict(placement.owners)
     scratch = iter(addresses[len(made) :])

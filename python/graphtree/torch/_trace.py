@@ -150,7 +150,6 @@ class Tracer:
         for name in form.deletes:
             del self.values[statement.spell(name)]
         if not form.deletes:
-            _native.keep_tripwire(self.source.device)
             assert isinstance(form.node, (ast.Assign, ast.Expr))
             value = self._evaluate(form.node.value)
             for name in form.writes:

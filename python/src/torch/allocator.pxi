@@ -1,6 +1,6 @@
-# The two functions of a pluggable allocator for PyTorch, by which graphtree chooses where each segment lies.
+# A pluggable allocator for PyTorch, by which graphtree chooses where each segment of a private pool lies.
 #
-# PyTorch calls them with its allocator locked, and another thread may hold the GIL while it waits for that lock. So
+# PyTorch calls its two functions with its allocator locked, and another thread may hold the GIL while it waits for that lock. So
 # they never take the GIL.
 
 cdef struct segment:
@@ -86,6 +86,25 @@ cdef void free_segment(void *address, size_t size, int device, void *stream) noe
 
 
 ALLOCATOR = <uintptr_t>allocate_segment, <uintptr_t>free_segment
+
+
+def run_in_pool(int device, tuple pool, work):
+    """Gives the result of `work`, whose allocations come from that pool.
+
+    torch 2.11 ends the process if any MemPool is destroyed meanwhile. So the garbage collector waits, and if `work`
+    is a C function that keeps the GIL, other threads do too.
+    """
+    cdef bint was_collecting = PyGC_Disable()
+    try:
+        begin_pool(device, pool)
+        try:
+            return work()
+        finally:
+            end_pool(device, pool)
+            release_pool(device, pool)
+    finally:
+        if was_collecting:
+            PyGC_Enable()
 
 
 def keep_forever(value):

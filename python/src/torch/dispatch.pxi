@@ -57,7 +57,7 @@ cdef int add_argument(words *key, value, uintptr_t *address) except -1:
 
 cdef class Dispatcher:
     """A subclass has `miss(key, stream, arguments)`, `refuse(reason, arguments)`, `on_own_device(arguments)` and
-    `run_in_little_memory(arguments, rests)`.
+    `run_without_room(arguments, rests)`.
 
     The work depends on ATen's settings if it `calls_libraries`, and on saved-tensor hooks if it `hides_results`.
     """
@@ -133,4 +133,4 @@ cdef class Dispatcher:
             return found.run(arguments, addresses)
         except Declined as declined:
             rests = declined.had_no_room
-        return self.run_in_little_memory(arguments, rests)
+        return self.run_without_room(arguments, rests)

@@ -158,6 +158,8 @@ cdef class Lane:
             gtree_stream_freeze(self.handle, keeps_recordings)
             status = gtree_stream_trim(self.handle)
             gtree_stream_freeze(self.handle, False)
+            if self.is_asleep:
+                gtree_stream_sleep(self.handle)
         pthread_mutex_unlock(&self.lock)
         return status == GTREE_OK
 

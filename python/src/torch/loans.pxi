@@ -47,18 +47,20 @@ cdef void end_loan(ManagedTensor *managed) noexcept nogil:
     unlock_loans()
     gtree_tensor_unpin(loan.handle)
     gtree_tensor_release(loan.handle)
+    if (<Lane>loan.lane).is_asleep:  # Its pool has kept this memory only for the loan.
+        (<Lane>loan.lane).try_to_sleep()
     free(loan)
 
 
-cdef object lend(gtree_stream *stream, gtree_tensor *handle, int device, tuple form):
+cdef object lend(Lane lane, gtree_tensor *handle, tuple form):
     """The loan has a reference of its own. `form` is the size in bytes, the dtype, the shape and the strides."""
     global loan_count
-    cdef export *loan = describe(0, device, form[1], form[2], form[3])
-    cdef gtree_status status = gtree_tensor_pin(stream, handle, &loan.managed.dl_tensor.data)
+    cdef export *loan = describe(0, lane.device, form[1], form[2], form[3])
+    cdef gtree_status status = gtree_tensor_pin(lane.handle, handle, &loan.managed.dl_tensor.data)
     if status != GTREE_OK:
         free(loan)
         raise error_for(status)
-    loan.handle, loan.stream, loan.size = gtree_tensor_retain(handle), stream, form[0]
+    loan.handle, loan.lane, loan.size = gtree_tensor_retain(handle), <void *>lane, form[0]
     loan.managed.deleter = end_loan
     cdef export **bucket = bucket_of(loan.managed.dl_tensor.data)
     lock_loans()
@@ -76,11 +78,11 @@ cdef bint has_loans() noexcept:
     return found
 
 
-cdef gtree_tensor *retain_loan(gtree_stream *stream, uintptr_t address, uint64_t size) noexcept:
-    """A new reference to the stream's loan of exactly that range, or NULL."""
+cdef gtree_tensor *retain_loan(Lane lane, uintptr_t address, uint64_t size) noexcept:
+    """A new reference to the lane's loan of exactly that range, or NULL."""
     lock_loans()
     cdef export *loan = find_loan(address)
-    cdef bint fits = loan != NULL and loan.stream == stream and loan.size == size
+    cdef bint fits = loan != NULL and loan.lane == <void *>lane and loan.size == size
     cdef gtree_tensor *handle = gtree_tensor_retain(loan.handle) if fits else NULL
     unlock_loans()
     return handle

@@ -96,8 +96,7 @@ cdef class Replay:
         try:
             for index, form in self.donated_forms.items():
                 if function.handles[index] != NULL:
-                    values[self.operands.items[index]] = lend(
-                        function.lane.handle, function.handles[index], function.lane.device, form)
+                    values[self.operands.items[index]] = lend(function.lane, function.handles[index], form)
         finally:
             for index in self.donated_forms:
                 gtree_tensor_release(function.handles[index])
@@ -120,7 +119,7 @@ cdef class Replay:
         for place in range(self.donations.count if has_loans() else 0):
             index = self.donations.items[place]
             function.handles[index] = retain_loan(
-                stream, <uintptr_t>function.borrowed[index].address, function.borrowed[index].size)
+                function.lane, <uintptr_t>function.borrowed[index].address, function.borrowed[index].size)
             if function.handles[index] != NULL:
                 values[self.operands.items[index]] = None
         with nogil:
@@ -133,7 +132,7 @@ cdef class Replay:
         try:
             function.lane.conclude(status)
             for index in range(len(self.loans)):
-                values.append(lend(stream, function.call.outputs[index], function.lane.device, self.loans[index]))
+                values.append(lend(function.lane, function.call.outputs[index], self.loans[index]))
         finally:
             for index in range(len(self.loans) if status == GTREE_OK else 0):
                 gtree_tensor_release(function.call.outputs[index])

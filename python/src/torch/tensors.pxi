@@ -3,14 +3,14 @@
 cdef const DLPackExchangeAPI *exchange
 cdef object plain_tensor, parameter, empty_on_cpu, empty_on_cuda, reinterpret
 cdef object count_dispatch_modes, is_watched, current_device, is_capturing, out_of_memory
-cdef object inference_mode, saved_tensor_hooks
+cdef object inference_mode, saved_tensor_hooks, begin_pool, end_pool, release_pool
 
 
 def connect(names):
     """Takes what it needs of PyTorch from the module that has checked those names."""
     global exchange, plain_tensor, parameter, empty_on_cpu, empty_on_cuda, reinterpret
     global count_dispatch_modes, is_watched, current_device, is_capturing, out_of_memory
-    global inference_mode, saved_tensor_hooks, knows_objects
+    global inference_mode, saved_tensor_hooks, knows_objects, begin_pool, end_pool, release_pool
     exchange = <const DLPackExchangeAPI *>PyCapsule_GetPointer(names.exchange_api, "dlpack_exchange_api")
     if exchange.header.version.major != DLPACK_MAJOR_VERSION or exchange.dltensor_from_py_object_no_sync == NULL:
         raise ValueError("its DLPack exchange API is of another version")
@@ -20,6 +20,7 @@ def connect(names):
     current_device = names.current_device
     is_capturing, out_of_memory = names.is_capturing, names.OutOfMemoryError
     inference_mode, saved_tensor_hooks = names.inference_mode, names.saved_tensor_hooks
+    begin_pool, end_pool, release_pool = names.begin_pool, names.end_pool, names.release_pool
     connect_settings(names.aten_context, names.aten_settings)
     knows_objects = check_objects(names.make_sample, names.handle_of)
 
@@ -63,7 +64,7 @@ def dtype_code(tensor):
 cdef struct export:
     ManagedTensor managed
     gtree_tensor *handle  # The rest is for a loan.
-    gtree_stream *stream
+    void *lane
     uint64_t size
     export *next
 

@@ -78,6 +78,8 @@ cdef extern from "cpp_kernel.h" nogil:
 
 cdef extern from "<Python.h>":
     Py_ssize_t Py_REFCNT(PyObject *)
+    int PyGC_Disable()
+    int PyGC_Enable()
 
 cdef extern from *:
     """

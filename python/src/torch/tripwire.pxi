@@ -40,8 +40,8 @@ def connect_tripwire(place):
 
 
 cpdef int keep_tripwire(int device) except -1:
-    """It follows anything that may leave idle memory in a pool of the current device."""
-    if device >= 0 and not has_tripwire[device] and newest_lane != NULL:
+    """It follows anything that may leave a lane of the current device awake."""
+    if device >= 0 and not has_tripwire[device]:
         has_tripwire[device] = True
         place_tripwire(device)
     return 0
