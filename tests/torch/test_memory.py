@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 import graphtree.torch
-from graphtree.torch import statistics
+from graphtree.torch import _steps, statistics
 
 pytestmark = [
     pytest.mark.usefixtures("saved_in"),
@@ -69,6 +69,21 @@ def test_the_pool_gives_way_when_pytorch_runs_out(device):
     assert statistics().pool_bytes == 0
     assert [forward().tolist() for _ in range(3)] == [expected] * 3
     assert statistics().nodes
+
+
+@pytest.mark.only_on("cuda")
+def test_a_tensor_may_die_during_a_capture(compare, monkeypatch):
+    """Another thread may drop one at any time. It leaves PyTorch a segment to give back."""
+    held, call = [], _steps.Step.call
+    monkeypatch.setattr(_steps.Step, "call", lambda *args: held.pop() is None or call(*args))
+
+    def program(compiled, device):
+        held[:] = [torch.empty(10 << 20, dtype=torch.uint8, device=device) for _ in range(8)]
+        step = compiled(torch.mm)
+        return [step(*torch.randn(2, 8, 8).cuda()) for _ in range(3)]
+
+    (graph,) = compare(program)
+    assert (graph.lifted_ops, graph.reasons) == (1, ()) and len(held) < 8
 
 
 @pytest.mark.only_on("cuda")

@@ -7,6 +7,7 @@ allocation is one such request. A rehearsal shows which request becomes which re
 import contextlib
 import dataclasses
 import functools
+import threading
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +19,7 @@ from graphtree.torch._source import Obstacle
 from graphtree.torch._steps import Buffer, Step
 
 _AS_IT_IS = contextlib.nullcontext()
+_checking = threading.RLock()  # All checks use one address, where PyTorch cannot have two blocks.
 _SMALL_SEGMENT = 2 << 20  # What PyTorch asks for, to hold anything up to 1 MiB.
 
 
@@ -61,15 +63,15 @@ def _run_in_new_pool(device: int, segments: _native.Segments, work: Callable[[],
     finally:
         _private.clear_blas_workspaces()
         _private.release_pool(device, pool)
-        # This makes PyTorch forget the segments. While a pool is in use, it leaves its real memory alone.
-        _native.run_in_pool(device, _empty_pool(device), _cache.empty)
+        # This makes PyTorch forget the segments. While a pool is in use, torch 2.11 leaves its real memory alone.
+        _native.run_in_pool(device, _empty_pool(device), _cache.empty_during_a_capture)
 
 
 def check_allocator(device: int) -> None:
     """Raises unless this thread's allocations can be placed now."""
     found: list[int] = []
     segments = _native.Segments(planned=[(_SMALL_SEGMENT, _SMALL_SEGMENT)])
-    with contextlib.suppress(RuntimeError):
+    with _checking, contextlib.suppress(RuntimeError):
         _run_in_new_pool(
             device, segments, lambda: found.append(_private.empty_on_cuda(*_cache.ONE_BYTE).data_ptr())
         )
