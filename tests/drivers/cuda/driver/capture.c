@@ -65,7 +65,7 @@ CUresult check_no_capture_in(CUcontext context) {
 }
 
 CUresult check_legacy_use(const struct stream *stream, bool invalidate) {
-    if (!stream->legacy) return CUDA_SUCCESS;
+    if (!stream->legacy || !captures) return CUDA_SUCCESS;
     bool forbidden = false;
     for (struct stream *other = streams; other; other = other->next) {
         if (!other->capture || other->flags || other->object.context != stream->object.context) continue;

@@ -3,11 +3,13 @@
 
 struct stream *streams;
 _Thread_local bool per_thread_call;
+static struct stream *latest_default; /* It spares most calls a walk past PyTorch's many streams. */
 
 static void clean_up(void *object) {
     struct stream *stream = object, **link = &streams;
     while (*link != stream) link = &(*link)->next;
     *link = stream->next;
+    if (stream == latest_default) latest_default = NULL;
     free(stream->frontier.items);
     free(stream->reported.items);
     free(stream->reported_data.items);
@@ -21,12 +23,16 @@ static struct stream *stream_create(unsigned flags) {
     return stream;
 }
 
+static bool is_default(const struct stream *stream, bool legacy, uint64_t thread) {
+    return stream->object.context == current_context() && stream->legacy == legacy &&
+           stream->thread == thread;
+}
+
 static struct stream *default_stream(bool legacy) {
     uint64_t thread = legacy ? 0 : this_thread();
+    if (latest_default && is_default(latest_default, legacy, thread)) return latest_default;
     for (struct stream *stream = streams; stream; stream = stream->next)
-        if (stream->object.context == current_context() && stream->legacy == legacy &&
-            stream->thread == thread)
-            return stream;
+        if (is_default(stream, legacy, thread)) return latest_default = stream;
     struct stream *stream = stream_create(CU_STREAM_DEFAULT);
     stream->object.internal = true;
     stream->legacy = legacy;
