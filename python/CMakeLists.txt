@@ -37,12 +37,12 @@ endfunction()
 add_extension(graphtree_python _core "" lib)
 add_extension(graphtree_torch _native /torch ../lib)
 
-# Without C++, Inductor's C++ kernels are called through their Python bindings.
+# Without C++, Inductor's C++ kernels are called, and tensors are made, through their Python bindings.
 include(CheckLanguage)
 check_language(CXX)
 if(CMAKE_CXX_COMPILER)
   enable_language(CXX)
-  target_sources(graphtree_torch PRIVATE src/torch/cpp_kernel.cpp)
+  target_sources(graphtree_torch PRIVATE src/torch/cpp_kernel.cpp src/torch/new_tensor.cpp)
 endif()
 
 # A wheel cannot hold links. So the library's one file is named by its soname, and the name that a linker looks

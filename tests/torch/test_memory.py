@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 import graphtree.torch
-from graphtree.torch import _steps, statistics
+from graphtree.torch import _native, _outputs, _steps, statistics
 
 pytestmark = [
     pytest.mark.usefixtures("saved_in"),
@@ -101,3 +101,21 @@ def test_a_stream_of_another_library_is_used_only_while_it_is_current(device):
     with torch.cuda.stream(stream):
         graphtree.torch.empty_cache()
     assert kept and statistics().pool_bytes == before
+
+
+@pytest.mark.only_on("cuda")
+def test_results_that_are_made_directly_are_ordinary_and_are_freed(device):
+    torch.cuda.init()
+    before = torch.cuda.memory_allocated()
+    for dtype in torch.bool, torch.int64, torch.bfloat16, torch.float32, torch.complex128:
+        assert _outputs.can_make_directly(dtype, 0)
+        made = _native.Blank(((3, 1, 5), (1, 7, 3), dtype), 0, True)()
+        assert (made.dtype, made.shape, made.stride(), made.is_cuda) == (dtype, (3, 1, 5), (1, 7, 3), True)
+        assert made.resize_(1000).untyped_storage().nbytes() == 1000 * dtype.itemsize
+    with torch.inference_mode():
+        made = _native.Blank(((), (), torch.float32), 0, True)()
+    assert made.is_inference()
+    del made
+    assert torch.cuda.memory_allocated() == before
+    with pytest.raises(torch.OutOfMemoryError):
+        _native.Blank(((1 << 40,), (1,), torch.uint8), 0, True)()

@@ -1,16 +1,28 @@
 """Decides where each result of a trace lies, and how a call builds its outputs from that memory."""
 
+import functools
 from typing import Any
 
 import torch
 
-from graphtree.torch import _private
+from graphtree.torch import _native, _private
 from graphtree.torch._steps import Buffer, Layout, Scalar, Trace, View
 
 LARGEST_SPARE = 64 << 10
 MOST_SPARE_BYTES = 2 << 20
 """For one trace."""
 _BLOCK = 512  # PyTorch's allocator rounds each size up to a multiple of this.
+
+
+@functools.cache
+def can_make_directly(dtype: Any, device: int) -> bool:
+    """Whether PyTorch's C++ functions give the same tensor as its Python function. The device is current."""
+    maker = _private.find_cuda_maker() if device >= 0 else None
+    if maker is None:
+        return False
+    _native.connect_maker(*maker)
+    plain, direct = (_native.Blank(((2, 3), (1, 4), dtype), device, each)() for each in (False, True))
+    return _private.describe_new(plain) == _private.describe_new(direct)
 
 
 def _retype(base: Any, layout: Layout, offset: int) -> Any:
@@ -107,11 +119,16 @@ class Outputs:
         self._view_indices[view] = index
         return index
 
-    def destination_forms(self) -> list[tuple[Any, ...]]:
-        """Equal forms are one object, since a call finds little of this in the processor's cache."""
+    def blanks(self, device: int) -> list[_native.Blank]:
+        """One for each destination. Equal ones are one object, since a call finds little of this in the processor's cache."""
         layouts = [self._layouts[each] for each in self.destinations]
-        forms = {each: (each.shape, each.strides, each.dtype) for each in layouts}
-        return [forms[each] for each in layouts]
+        blanks = {
+            each: _native.Blank(
+                (each.shape, each.strides, each.dtype), device, can_make_directly(each.dtype, device)
+            )
+            for each in set(layouts)
+        }
+        return [blanks[each] for each in layouts]
 
     def loan_form(self, buffer: Buffer) -> tuple[Any, ...]:
         layout = self._layouts[buffer]

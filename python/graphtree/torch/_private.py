@@ -59,6 +59,10 @@ without_dispatch_modes = _find("torch.utils._python_dispatch", "_disable_current
 MemPool = _find("torch.cuda", "MemPool", needs_cuda=True, takes="no_split")
 
 _dispatch_mode_at = _from_c("_get_dispatch_stack_at")
+_dispatch_keys = _from_c("_dispatch_keys")
+_KeySet, _Key = _from_c("DispatchKeySet"), _from_c("DispatchKey")
+_find("torch._C", "DispatchKeySet.raw_repr")
+_find("torch", "Tensor._use_count")
 _memory_statistics = _from_c("_cuda_memoryStats")
 _precision = _from_c("_get_fp32_precision_getter")
 _InductorBackend = _find("torch", "_TorchCompileInductorWrapper")
@@ -184,6 +188,25 @@ class Compiled:
 
 def make_sample() -> Any:
     return empty_on_cpu((1,), (1,), torch.float32)
+
+
+def find_cuda_maker() -> tuple[int, int, int, int] | None:
+    """The members of new_tensor.h's `tensor_maker`. They only save time, so a release may lack them."""
+    symbols = (
+        "_ZN2at6detail21empty_strided_genericEN3c108ArrayRefIlEES3_PNS1_9AllocatorENS1_14DispatchKeySetENS1_10ScalarTypeE",
+        "_Z16THPVariable_WrapON2at10TensorBaseE",
+        "_ZN2at4cuda22getCUDADeviceAllocatorEv",
+    )
+    if not all(hasattr(_aten, each) for each in symbols):
+        return None
+    make, wrap, get_allocator = map(_from_cpp, symbols)
+    return make, wrap, ctypes.CFUNCTYPE(ctypes.c_void_p)(get_allocator)(), _KeySet(_Key.CUDA).raw_repr()
+
+
+def describe_new(tensor: Any) -> tuple[Any, ...]:
+    """All that could tell two new tensors apart, except their memory."""
+    layout = tensor.dtype, tensor.shape, tensor.stride(), tensor.untyped_storage().nbytes()
+    return type(tensor), tensor.device, *layout, _dispatch_keys(tensor).raw_repr(), tensor._use_count()
 
 
 def handle_of(value: Any) -> int:

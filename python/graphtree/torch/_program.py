@@ -104,7 +104,7 @@ class Program:
         self.replay = _native.Replay(
             function,
             constants=outputs.constants,
-            destinations=outputs.destination_forms(),
+            destinations=outputs.blanks(self.trace.device),
             spare_sizes=list(outputs.spares.values()),
             loans=[outputs.loan_form(each) for each in outputs.loans],
             views=outputs.views,

@@ -24,15 +24,14 @@ cdef class Replay:
 
     `operands` has the index of each input of the function among those values, and `donations` has the inputs
     that may be given up, each with its form as a loan. `scalars` are the arguments that hold parameters. A
-    destination is the arguments of an allocation, and the first ones may have spares, whose sizes are in
-    `spare_sizes`. A view is a function, the index of its base, and the function's other arguments.
+    destination is a Blank, and the first ones may have spares, whose sizes are in `spare_sizes`. A view is a
+    function, the index of its base, and the function's other arguments.
     """
 
     cdef readonly Function function
     cdef list constants, destinations, spare_sizes, spares, loans, views, scalars
     cdef indices operands, donations, outputs
     cdef dict donated_forms
-    cdef object allocate
     cdef object __weakref__
 
     def __init__(self, Function function, *, list constants, list destinations, list spare_sizes, list loans,
@@ -41,7 +40,6 @@ cdef class Replay:
         self.spare_sizes, self.views, self.scalars = spare_sizes, views, scalars
         self.operands, self.outputs = self.pack(operands), self.pack(outputs)
         self.donations, self.donated_forms = self.pack(list(donations)), donations
-        self.allocate = empty_on_cpu if function.lane.device < 0 else empty_on_cuda
 
     cdef indices pack(self, list numbers) except *:
         cdef int32_t *items = <int32_t *>self.function.array(len(numbers), sizeof(int32_t))
@@ -61,15 +59,14 @@ cdef class Replay:
 
     def lift(self, list arguments):
         """The destinations are real, so that the inputs are aligned and apart as they will be in a call."""
-        values = arguments + self.constants + [self.allocate(*form) for form in self.destinations]
+        values = arguments + self.constants + [blank() for blank in self.destinations]
         numbers = [values[index].item() for index in self.scalars]
         operands = [values[self.operands.items[place]] for place in range(self.operands.count)]
         return self.function.lift([address_of(each) for each in operands], numbers)
 
     cdef list make_spares(self):
         cdef int device = self.function.lane.device
-        spares = [make_spare(self.allocate, form, device, size)
-                  for form, size in zip(self.destinations, self.spare_sizes)]
+        spares = [make_spare(blank, device, size) for blank, size in zip(self.destinations, self.spare_sizes)]
         self.spares = spares
         replays_with_spares.add(self)
         return spares
@@ -85,7 +82,7 @@ cdef class Replay:
             spare = spares[index] if index < len(spares) else None
             tensor = None if spare is None else (<Spare>spare).take(addresses + index)
             if tensor is None:
-                tensor = self.allocate(*<tuple>self.destinations[index])
+                tensor = (<Blank>self.destinations[index]).make()
                 addresses[index] = address_of_new(tensor)
             values.append(tensor)
         return 0

@@ -18,11 +18,11 @@ cdef class Spare:
     cdef export *original
     cdef uint64_t size
 
-    def __cinit__(self, allocate, tuple form, int device, uint64_t size):
+    def __cinit__(self, Blank blank, int device, uint64_t size):
         global spare_bytes
-        self.tensor = allocate(*form)
+        self.tensor = blank.make()
         self.storage, self.part = self.tensor.untyped_storage(), part_of(self.tensor).storage
-        self.original = describe(address_of(self.tensor), device, dtype_code(self.tensor), form[0], form[1])
+        self.original = describe(address_of(self.tensor), device, dtype_code(self.tensor), blank.form[0], blank.form[1])
         self.size = size
         spare_bytes += size
         spare_addresses.add(<uintptr_t>self.original.managed.dl_tensor.data)
@@ -57,9 +57,9 @@ cdef class Spare:
         return tensor if is_unchanged and have_one_layout(&facts, original) else None
 
 
-cdef Spare make_spare(allocate, tuple form, int device, uint64_t size):
+cdef Spare make_spare(Blank blank, int device, uint64_t size):
     """It gives None if there can be no more spares."""
     if not knows_objects or spare_bytes + size > MOST_SPARE_BYTES:
         return None
     with inference_mode(False):  # A later call may be outside that mode.
-        return Spare(allocate, form, device, size)
+        return Spare(blank, device, size)

@@ -1,6 +1,6 @@
 # The parts of the C interfaces that only the PyTorch backend uses.
 from cpython.object cimport PyObject
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from c_api cimport *
 
@@ -75,6 +75,15 @@ cdef extern from "cpp_kernel.h" nogil:
         int64_t values[64]
         int32_t ranges[64]
     gtree_status (*cpp_kernel_caller())(const gtree_native_call *) noexcept nogil
+
+cdef extern from "new_tensor.h":
+    ctypedef struct tensor_maker:
+        void *make
+        void *wrap
+        void *allocator
+        uint64_t keys
+    void *new_tensor(const tensor_maker *, const int64_t *, size_t, int8_t)
+    bint has_new_tensor()
 
 cdef extern from "<Python.h>":
     Py_ssize_t Py_REFCNT(PyObject *)
