@@ -8,10 +8,13 @@ struct numbers {
     size_t count;
 };
 
-struct tensor {
-    void *part;
-    ~tensor() {
-    } // NOLINT(modernize-use-equals-default): only a class with a destructor is returned in memory.
+class tensor {
+  public:
+    // NOLINTNEXTLINE(modernize-use-equals-default): only a destructor of its own has it returned in memory.
+    ~tensor() {}
+
+  private:
+    [[maybe_unused]] void *part_;
 };
 
 } // namespace
