@@ -213,7 +213,7 @@ void a_trim_makes_room_for_a_wake_that_has_failed(void) {
     gtree_function *f = DEFINE(triple, 1, 1);
     gtree_tensor *held = prepare_small_and_large(f, f);
     OK(gtree_stream_sleep(stream));
-    SIMULATED(set_memory_limit)(0, SIMULATED(device_bytes)(0) + 8 * MIB);
+    SIMULATED(set_memory_limit)(0, 12 * MIB); /* The large result alone has 16. */
     OK(gtree_stream_trim(stream));
     FAILS(GTREE_OUT_OF_MEMORY, "still asleep", gtree_stream_wake(stream));
     assert_int_equal(counts(NULL).evictions, 0);
